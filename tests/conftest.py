@@ -1,0 +1,21 @@
+"""Settings and fixtures that every test shares."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+_common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
+settings.register_profile("thorough", max_examples=400, derandomize=False, **_common)
+settings.load_profile(os.environ.get("TG_TEST_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets that TG_DATA_DIR names."""
+    folder = os.environ.get("TG_DATA_DIR")
+    if not folder:
+        pytest.skip("needs the public data sets: set TG_DATA_DIR")
+    return Path(folder)
