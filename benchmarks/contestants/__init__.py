@@ -1,0 +1,60 @@
+"""Who races. Each contestant is a class in this package, imported only by its own process."""
+
+import importlib
+import os
+from importlib.util import find_spec
+from typing import NamedTuple, Protocol
+
+from benchmarks.jobs import Job
+from benchmarks.workloads import Workload
+
+
+class Contestant(Protocol):
+    def __init__(self, threads: int) -> None: ...
+
+    def describe(self) -> str:
+        """Its name and version, for the report's header."""
+
+    def job(self, workload: Workload) -> Job: ...
+
+
+class Entry(NamedTuple):
+    title: str
+    packages: tuple[str, ...]
+    module: str
+    class_name: str
+
+
+OURS = "tg"
+ENTRIES = {
+    OURS: Entry("tinygrad_like", ("tinygrad_like",), "torch_style", "TinygradLike"),
+    "numpy": Entry("NumPy", ("numpy",), "numpy_steps", "NumPy"),
+    "torch": Entry("PyTorch", ("torch",), "torch_style", "PyTorch"),
+    "compiled": Entry("compiled", ("torch",), "torch_style", "CompiledPyTorch"),
+    "jax": Entry("JAX", ("jax", "jaxlib"), "jax_steps", "JAX"),
+}
+
+
+def is_installed(name: str) -> bool:
+    return all(find_spec(package) for package in ENTRIES[name].packages)
+
+
+def load(name: str, threads: int) -> Contestant:
+    entry = ENTRIES[name]
+    return getattr(importlib.import_module(f"{__name__}.{entry.module}"), entry.class_name)(threads)
+
+
+def environment(name: str, threads: int) -> dict[str, str]:
+    """The variables of a contestant's process: the peers are tuned, ours has no settings."""
+    variables = dict(os.environ)
+    # The first two hold NumPy's BLAS to an older processor; the last slows every import.
+    for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
+        variables.pop(handicap, None)
+    if name != OURS:
+        # Otherwise glibc hands large blocks back to the system, to fault them in on each step.
+        for limit in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
+            variables[limit] = str(2**31 - 1)
+        for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+            variables[pool] = str(threads)
+        variables["JAX_PLATFORMS"] = "cpu"
+    return variables
