@@ -1,0 +1,46 @@
+"""What the losses share: weighting the terms, and reducing them to one number."""
+
+from __future__ import annotations
+
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
+
+from tinygrad_like import _C
+
+
+def reduce(losses: Tensor, reduction: str) -> Tensor:
+    if reduction == "mean":
+        return losses.mean()
+    if reduction == "sum":
+        return losses.sum()
+    if reduction == "none":
+        return losses
+    raise ValueError(f"a loss's reduction must be 'mean', 'sum' or 'none', got {reduction!r}")
+
+
+def reduce_by_weight(losses: Tensor, weights: Tensor, reduction: str) -> Tensor:
+    """Reduce weighted losses. Their mean divides by the total weight, and is 0 if that is 0."""
+    if reduction != "mean":
+        return reduce(losses, reduction)
+    total = weights.sum()
+    return losses.sum() / total.masked_fill(total == 0, 1)
+
+
+def weigh(op: str, losses: Tensor, weight: Tensor | None, name: str = "weight") -> Tensor:
+    """`losses * weight`, where the weight may broadcast but the losses may not."""
+    if weight is None:
+        return losses
+    sizes = zip(reversed(weight.shape), reversed(losses.shape), strict=False)
+    if weight.ndim > losses.ndim or any(size not in (1, full) for size, full in sizes):
+        raise ShapeError(
+            f"{op}: {name} of shape {tuple(weight.shape)} does not broadcast "
+            f"to the input's shape {tuple(losses.shape)}"
+        )
+    return losses * weight
+
+
+def require_labels(op: str, target: Tensor) -> None:
+    if target.is_floating_point() or target.dtype == _C.bool:
+        raise DTypeError(
+            f"{op}: class labels must be integers, got {target.dtype.name} of shape "
+            f"{tuple(target.shape)}; use target.long()"
+        )

@@ -1,0 +1,168 @@
+"""Changing the size of signals and images."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
+
+from tinygrad_like import _C
+from tinygrad_like.nn._arguments import (
+    Sizes,
+    per_dimension,
+    require_choice,
+    require_divisible,
+    require_ndim,
+    require_positive,
+)
+from tinygrad_like.nn.functional.pooling import adaptive_avg_pool
+
+__all__ = ["interpolate", "pixel_shuffle", "pixel_unshuffle"]
+
+# The numbers of dimensions that each mode takes, batch and channels included.
+_NDIMS = {
+    "nearest": (3, 4, 5),
+    "nearest-exact": (3, 4, 5),
+    "area": (3, 4),
+    "linear": (3,),
+    "bilinear": (4,),
+    "trilinear": (5,),
+    "bicubic": (4,),
+}
+_CUBIC_SLOPE = -0.75  # Of the cubic kernel, one sample from its centre.
+
+
+def _pick_nearest(input: Tensor, dim: int, size: int, step: float, centred: bool) -> Tensor:
+    if not centred and size in (input.shape[dim], 2 * input.shape[dim]):
+        step = input.shape[dim] / size  # A plain copy or doubling, whatever factor led to it.
+    # Rounding decides which of two equally near samples is taken; PyTorch's is that of float32.
+    places = _C.arange(size, dtype=_C.float32, device=input.device) + (0.5 if centred else 0.0)
+    places = places * _C.tensor(step, dtype=_C.float32, device=input.device)
+    return input.index_select(dim, places.long().clamp_max(input.shape[dim] - 1))
+
+
+def _cubic_weights(fraction: Tensor) -> dict[int, Tensor]:
+    """The weights of the four samples around a point, by their offset from the one before it."""
+
+    def inner(distance: Tensor) -> Tensor:
+        return ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance**2 + 1
+
+    def outer(distance: Tensor) -> Tensor:
+        return _CUBIC_SLOPE * (distance - 1) * (distance - 2) ** 2
+
+    return {
+        -1: outer(1 + fraction),
+        0: inner(fraction),
+        1: inner(1 - fraction),
+        2: outer(2 - fraction),
+    }
+
+
+def _blend(
+    input: Tensor, dim: int, size: int, step: float, align_corners: bool, cubic: bool
+) -> Tensor:
+    """Resize one dimension: each output is a weighted sum of the samples around its place."""
+    last = input.shape[dim] - 1
+    if size == last + 1 and not cubic:
+        return input.clone()
+    outputs = _C.arange(size, dtype=_C.float64, device=input.device)
+    places = outputs * (last / max(size - 1, 1)) if align_corners else (outputs + 0.5) * step - 0.5
+    before = places.floor()
+    fraction = (places - before).to(input.dtype).reshape(size, *[1] * (input.ndim - dim - 1))
+
+    def samples(offset: int) -> Tensor:
+        return input.index_select(dim, (before.long() + offset).clamp(0, last))
+
+    if not cubic:
+        return samples(0).lerp(samples(1), fraction)
+    terms = (samples(offset) * weight for offset, weight in _cubic_weights(fraction).items())
+    total: Tensor = functools.reduce(operator.add, terms)
+    return total
+
+
+def _sizes_and_steps(
+    old: Sequence[int],
+    size: Sizes | None,
+    scale_factor: float | Sequence[float] | None,
+    recompute_scale_factor: bool | None,
+) -> tuple[Sequence[int], Sequence[float]]:
+    """The new sizes, and for each how many input samples lie between two outputs."""
+    if (size is None) == (scale_factor is None):
+        raise ValueError("interpolate: give either size or scale_factor")
+    if size is not None and recompute_scale_factor:
+        raise ValueError("interpolate: recompute_scale_factor needs scale_factor, not size")
+    if size is None:
+        factors = per_dimension("interpolate", "scale_factor", scale_factor, len(old))
+        new = tuple(math.floor(n * factor) for n, factor in zip(old, factors, strict=True))
+    else:
+        new = tuple(map(operator.index, per_dimension("interpolate", "size", size, len(old))))
+    if min(*old, *new) <= 0:
+        raise ShapeError(f"interpolate: cannot resize {tuple(old)} to {new}")
+    if size is None and not recompute_scale_factor:
+        return new, [1 / factor for factor in factors]
+    return new, [n / m for n, m in zip(old, new, strict=True)]
+
+
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+) -> Tensor:
+    """Resize the dimensions after (N, C), to `size` or by `scale_factor`.
+
+    The modes are nearest, nearest-exact, area, linear, bilinear, trilinear and bicubic. With
+    `align_corners` the first and last samples stay in place, otherwise the outer edges do.
+    """
+    require_choice("interpolate", "mode", mode, _NDIMS)
+    require_ndim(f"interpolate(mode={mode!r})", input, _NDIMS[mode])
+    nearest = mode.startswith("nearest")
+    if align_corners is not None and (nearest or mode == "area"):
+        raise ValueError(f"interpolate: mode {mode!r} takes no align_corners")
+    if not nearest and not input.is_floating_point():
+        raise DTypeError(
+            f"interpolate: mode {mode!r} needs a floating-point input, got {input.dtype.name}"
+        )
+    sizes, steps = _sizes_and_steps(input.shape[2:], size, scale_factor, recompute_scale_factor)
+    if mode == "area":
+        return adaptive_avg_pool(len(sizes), input, sizes)
+    # One dimension at a time. The last goes first: its samples are copied one by one, not in rows.
+    for dim in reversed(range(2, input.ndim)):
+        length, step = sizes[dim - 2], steps[dim - 2]
+        if nearest:
+            input = _pick_nearest(input, dim, length, step, centred=mode == "nearest-exact")
+        else:
+            input = _blend(input, dim, length, step, bool(align_corners), cubic=mode == "bicubic")
+    return input
+
+
+def _image_shape(op: str, input: Tensor, factor: int) -> tuple[Sequence[int], int, int, int]:
+    require_positive(op, factor=factor)
+    if input.ndim < 3:
+        raise ShapeError(f"{op}: input must have shape (..., C, H, W), got {tuple(input.shape)}")
+    *batch, channels, height, width = input.shape
+    return batch, channels, height, width
+
+
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Spread channels out as pixels: (..., C r², H, W) to (..., C, H r, W r)."""
+    r = upscale_factor
+    batch, channels, height, width = _image_shape("pixel_shuffle", input, r)
+    require_divisible("pixel_shuffle", "the channel count", channels, "factor squared", r * r)
+    blocks = input.reshape(math.prod(batch) * channels // (r * r), r, r, height, width)
+    return blocks.permute(0, 3, 1, 4, 2).reshape(*batch, channels // (r * r), height * r, width * r)
+
+
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """Stack blocks of pixels as channels: (..., C, H r, W r) to (..., C r², H, W)."""
+    r = downscale_factor
+    batch, channels, height, width = _image_shape("pixel_unshuffle", input, r)
+    require_divisible("pixel_unshuffle", "the height", height, "factor", r)
+    require_divisible("pixel_unshuffle", "the width", width, "factor", r)
+    blocks = input.reshape(math.prod(batch) * channels, height // r, r, width // r, r)
+    return blocks.permute(0, 2, 4, 1, 3).reshape(*batch, channels * r * r, height // r, width // r)

@@ -1,0 +1,50 @@
+"""Fully connected layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tinygrad_like._C import Tensor, linear
+
+from tinygrad_like.nn import init
+from tinygrad_like.nn._arguments import Device, DType
+from tinygrad_like.nn.modules.module import Module
+
+__all__ = ["Identity", "Linear"]
+
+
+class Identity(Module):
+    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Any) -> Any:
+        return input
+
+
+class Linear(Module):
+    """`input @ weight.T + bias`, over the last dimension."""
+
+    _shown = ("in_features", "out_features", "bias")
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.in_features = in_features
+        self.out_features = out_features
+        self._new_parameter("weight", (out_features, in_features), device, dtype)
+        self._new_parameter("bias", (out_features,) if bias else None, device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        init._reset_linear(self.weight, self.bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
