@@ -1,0 +1,153 @@
+"""Learning-rate schedules: known values, resuming and bad input."""
+
+import io
+import math
+
+import pytest
+from optim.optim_schedules import SCHEDULES, SEQUENCES, Decay, follow, settings, two_groups
+
+import tinygrad_like as tg
+from tinygrad_like.optim import lr_scheduler as s
+
+ALL = SCHEDULES | SEQUENCES
+
+
+def rates(make, steps):
+    """The first group's rate at each epoch, as a multiple of its initial 0.1."""
+    optimizer = two_groups(tg)
+    return [10 * groups[0][0] for groups in follow(optimizer, [make(optimizer)], steps - 1)]
+
+
+def through_a_file(value):
+    file = io.BytesIO()
+    tg.save(value, file)
+    return tg.load(io.BytesIO(file.getvalue()))
+
+
+def nested_sequence(o):
+    inner = s.SequentialLR(o, [s.ConstantLR(o, 0.25), s.ExponentialLR(o, 0.5)], [1])
+    return s.SequentialLR(o, [s.ConstantLR(o, 0.1), inner], [2])
+
+
+@pytest.mark.parametrize(
+    ("make", "expected"),
+    [
+        (lambda o: s.StepLR(o, 2, 0.5), [1, 1, 0.5, 0.5, 0.25]),
+        (lambda o: s.MultiStepLR(o, [1, 3, 3], 0.5), [1, 0.5, 0.5, 0.125, 0.125]),
+        (lambda o: s.ExponentialLR(o, 0.5), [1, 0.5, 0.25]),
+        (lambda o: s.ExponentialLR(o, 0), [1, 0, 0]),
+        (lambda o: s.ConstantLR(o, 0, 2), [0, 0, 1, 1]),
+        (lambda o: s.LinearLR(o, 0, 1, 4), [0, 0.25, 0.5, 0.75, 1, 1]),
+        (lambda o: s.LinearLR(o, 0.1, total_iters=0), [1, 1]),
+        (lambda o: s.PolynomialLR(o, 2, 2), [1, 0.25, 0, 0]),
+        (lambda o: s.CosineAnnealingLR(o, 3), [1, 0.75, 0.25, 0, 0.25, 0.75, 1]),
+        (lambda o: s.CosineAnnealingWarmRestarts(o, 1, 3), [1, 1, 0.75, 0.25, 1]),
+        (lambda o: s.LambdaLR(o, lambda epoch: epoch), [0, 1, 2]),
+        (lambda o: s.OneCycleLR(o, 0.1, 5, pct_start=0.6), [0.04, 0.52, 1, 0.500002, 4e-6]),
+        (lambda o: s.OneCycleLR(o, 0.1, 2, pct_start=0.5), [1, 4e-6]),
+        (nested_sequence, [0.1, 0.1, 0.25, 1, 0.5]),
+    ],
+)
+def test_known_rates(make, expected):
+    assert rates(make, len(expected)) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("stop", [0, 4, 7, 13])
+@pytest.mark.parametrize("make", ALL.values(), ids=ALL)
+def test_resuming_from_a_checkpoint_is_exact(make, stop):
+    optimizer, resumed = two_groups(tg, "Adam"), two_groups(tg, "Adam")
+    scheduler, resumed_scheduler = make(s, optimizer), make(s, resumed)
+    follow(optimizer, [scheduler], stop)
+    saved = through_a_file([optimizer.state_dict(), scheduler.state_dict()])
+    resumed.load_state_dict(saved[0])
+    resumed_scheduler.load_state_dict(saved[1])
+    assert follow(resumed, [resumed_scheduler], 10) == follow(optimizer, [scheduler], 10)
+
+
+@pytest.mark.parametrize("make", ALL.values(), ids=ALL)
+def test_jumping_to_an_epoch_equals_stepping_there(make):
+    stepped, jumped = two_groups(tg), two_groups(tg)
+    history = follow(stepped, [make(s, stepped)])
+    scheduler = make(s, jumped)
+    for epoch in (17, 3, 9):
+        scheduler.step(epoch)
+        assert settings(jumped)[1] == pytest.approx(history[epoch][1], abs=1e-12)
+
+
+def test_a_callable_object_gets_its_attributes_back():
+    saved = s.LambdaLR(two_groups(tg), Decay(0.5)).state_dict()
+    decay = Decay(0.9)
+    s.LambdaLR(two_groups(tg), decay).load_state_dict(saved)
+    assert decay.rate == 0.5
+
+
+def test_a_subclass_needs_only_get_lr():
+    class InverseRoot(s._LRScheduler):
+        def get_lr(self):
+            return [base / math.sqrt(1 + self.last_epoch) for base in self.base_lrs]
+
+    assert rates(InverseRoot, 4)[3] == pytest.approx(0.5)
+
+
+def test_plateau_waits_cools_down_and_stops_at_the_floor():
+    optimizer = two_groups(tg)
+    scheduler = s.ReduceLROnPlateau(optimizer, factor=0.5, patience=1, cooldown=1, min_lr=0.03)
+    seen = []
+    for metric in [3, tg.tensor(2.0), 2, math.nan, 2, 2, 2, 1]:
+        scheduler.step(metric)
+        seen.append(scheduler.get_last_lr()[0])
+        scheduler.load_state_dict(through_a_file(scheduler.state_dict()))
+    assert seen == [0.1, 0.1, 0.1, 0.05, 0.05, 0.05, 0.03, 0.03]
+
+
+def test_one_cycle_refuses_a_step_past_its_end_and_stays_there():
+    optimizer = two_groups(tg)
+    scheduler = s.OneCycleLR(optimizer, 0.1, 10)
+    last = follow(optimizer, [scheduler], 10)[-1]
+    with pytest.raises(ValueError, match="total_steps is 10"):
+        scheduler.step()
+    assert (scheduler.last_epoch, settings(optimizer)) == (10, last)
+
+
+def test_state_of_another_kind_is_refused_and_nothing_changes():
+    optimizer = two_groups(tg)
+    scheduler = SEQUENCES["warm_up_then_cosine"](s, optimizer)
+    saved = through_a_file(scheduler.state_dict())
+    follow(optimizer, [scheduler], 2)
+    before = through_a_file(scheduler.state_dict())
+    saved["_schedulers"][2] = s.StepLR(two_groups(tg), 1).state_dict()
+    with pytest.raises(ValueError, match=r"CosineAnnealingLR: .* lacks \['T_max'"):
+        scheduler.load_state_dict(saved)
+    assert scheduler.state_dict() == before
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda o: s.StepLR("optimizer", 1), TypeError, "needs an Optimizer, got str"),
+        (lambda o: s.StepLR(o, 0), ValueError, "step_size"),
+        (lambda o: s.StepLR(o, 1, last_epoch=3), KeyError, "load its state_dict first"),
+        (lambda o: s.ExponentialLR(o, -1), ValueError, "gamma"),
+        (lambda o: s.ConstantLR(o, 2), ValueError, "factor"),
+        (lambda o: s.LinearLR(o, end_factor=2), ValueError, "end_factor"),
+        (lambda o: s.CosineAnnealingLR(o, 0), ValueError, "T_max"),
+        (lambda o: s.CosineAnnealingWarmRestarts(o, 2, 1.5), ValueError, "T_mult"),
+        (lambda o: s.LambdaLR(o, [abs]), ValueError, "1 values for 2 parameter groups"),
+        (lambda o: s.LambdaLR(o, 0.5), TypeError, "function"),
+        (lambda o: s.OneCycleLR(o, 0.1, epochs=2), ValueError, "steps_per_epoch"),
+        (lambda o: s.OneCycleLR(o, 0.1, 9, anneal_strategy="x"), ValueError, "anneal_strategy"),
+        (lambda o: s.OneCycleLR(o, 0.1, 9, max_momentum=[1]), ValueError, "max_momentum"),
+        (lambda o: s.OneCycleLR(o, 0.1, 9, last_epoch=3), KeyError, "load its state_dict"),
+        (lambda o: s.OneCycleLR(two_groups(tg, "Adagrad"), 1, 9), ValueError, "cycle_momentum"),
+        (lambda o: s.ReduceLROnPlateau(o, factor=1), ValueError, "factor"),
+        (lambda o: s.ReduceLROnPlateau(o, mode="low"), ValueError, "mode"),
+        (lambda o: s.SequentialLR(o, [], []), ValueError, "milestone"),
+        (lambda o: s.SequentialLR(o, [s.ReduceLROnPlateau(o)], []), ValueError, "metric"),
+        (lambda o: s.SequentialLR(o, [s.LinearLR(two_groups(tg))], []), ValueError, "this optim"),
+    ],
+)
+def test_bad_input_leaves_the_optimizer_alone(make, error, message):
+    optimizer = two_groups(tg)
+    with pytest.raises(error, match=message):
+        make(optimizer)
+    assert optimizer.state_dict() == two_groups(tg).state_dict()

@@ -1,0 +1,90 @@
+"""Ctrl-C leaves all parameters and all state as before the step, or all as after it."""
+
+import itertools
+import signal
+import sys
+
+import pytest
+from optim.optim_problem import make_params, plain, take_step
+
+import tinygrad_like as tg
+from tinygrad_like import optim
+
+MAKERS = {
+    "SGD": lambda params: optim.SGD([{"params": p} for p in params], lr=0.1, momentum=0.9),
+    "Adam": lambda params: optim.Adam([{"params": p} for p in params]),
+    "Muon": lambda params: optim.Muon([{"params": p} for p in params], ns_steps=1),
+    "LBFGS": lambda params: optim.LBFGS(params, max_iter=2, max_eval=5),
+    "LBFGS with a search": lambda params: optim.LBFGS(
+        params, max_iter=2, max_eval=5, line_search_fn="strong_wolfe"
+    ),
+}
+
+
+def interrupted_at_line(count, function, *arguments):
+    """Raise KeyboardInterrupt at the optimizer's `count`th line; False if it has fewer."""
+    lines = itertools.count()
+
+    def trace(frame, event, _):
+        if not frame.f_globals.get("__name__", "").startswith("tinygrad_like.optim"):
+            return None
+        if event == "line" and next(lines) == count:
+            raise KeyboardInterrupt
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        # Unlike a signal, a tracer can fire as a `with` block exits, and so strand the grad mode.
+        with tg.enable_grad():
+            function(*arguments)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(previous)
+    return False
+
+
+@pytest.mark.parametrize("earlier_steps", [0, 1])
+@pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
+def test_an_interrupt_at_any_line_applies_all_of_the_step_or_none(make, earlier_steps):
+    def outcome(last_step):
+        """The parameters after `last_step`, and everything after one further step."""
+        params = make_params(tg, [(3, 2), (2, 4)])
+        optimizer = make(params)
+        for _ in range(earlier_steps):
+            take_step(optimizer, params)
+        stopped = last_step(take_step, optimizer, params, 1)
+        reached = plain(params)
+        take_step(optimizer, params, 2)
+        return stopped, [reached, plain(params), plain(optimizer.state_dict())]
+
+    _, none = outcome(lambda *call: None)
+    _, whole = outcome(lambda step, *arguments: step(*arguments))
+    assert none != whole
+    for line in itertools.count():
+        stopped, got = outcome(lambda *call, line=line: interrupted_at_line(line, *call))
+        assert got in (none, whole), f"at line {line}"
+        if not stopped:
+            break
+    assert line > 10
+
+
+@pytest.mark.parametrize("name", ["SGD", "Adam", "Muon"])
+def test_a_real_signal_never_splits_a_step(name):
+    params = [tg.ones(64, 64, requires_grad=True) for _ in range(6)]
+    for p in params:
+        p.grad = tg.ones(64, 64)
+    optimizer = MAKERS[name](params)
+    optimizer.step()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for attempt in range(20):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.001 + 0.00013 * attempt)
+                while True:
+                    optimizer.step()
+            first, *others = [plain([p, optimizer.state[p]]) for p in params]
+            assert all(other == first for other in others)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
