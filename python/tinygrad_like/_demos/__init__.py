@@ -1,0 +1,1 @@
+"""The demos behind `python -m tinygrad_like`."""
