@@ -17,9 +17,6 @@ Job = Callable[[int], float]
 Step = Callable[[Any, Any], Any]
 Convert = Callable[[np.ndarray], Any]
 
-# Wide enough for float32 sums taken in another order, and then amplified by Adam.
-TOLERANCE = 1e-3
-
 
 def training_job(step: Step, batches: Iterable[tuple[Any, Any]]) -> Job:
     endless = cycle(batches)
@@ -68,5 +65,8 @@ def first_losses(job: Job) -> list[float]:
     return [job(1) for _ in range(BATCH_COUNT + 1)]
 
 
-def agree(first: list[float], second: list[float]) -> bool:
-    return all(math.isclose(a, b, rel_tol=TOLERANCE) for a, b in zip(first, second, strict=True))
+def agree(answers: list[float], reference: list[float]) -> bool:
+    """Equal to float32 rounding, which training amplifies in step with how far the loss moves."""
+    drift = 0.01 * (max(reference) - min(reference))
+    pairs = zip(answers, reference, strict=True)
+    return all(math.isclose(a, b, rel_tol=2e-5, abs_tol=drift) for a, b in pairs)

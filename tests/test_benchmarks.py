@@ -29,7 +29,7 @@ def test_losses_agree_with_numpy(name, seed):
     ours, numpys = map(first_losses, ours_and_numpys(model))
     assert agree(ours, numpys), (ours, numpys)
     # The last batch is the first again: a step that updated nothing would not have agreed.
-    assert not agree(numpys[:1], numpys[-1:])
+    assert not agree([*numpys[:-1], numpys[0]], numpys)
 
 
 @pytest.mark.parametrize("workload", [Add(), *matmuls([37], seed=1)], ids=str)
