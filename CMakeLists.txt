@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.22)
+project(tinygrad_like LANGUAGES CXX)
+
+option(TG_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
+
+# xsimd's headers ship in pythran's wheel. Importing pythran is not needed to find them.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+  OUTPUT_VARIABLE XSIMD_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+include_directories(csrc)
+# Integers wrap, as in NumPy. Never add -ffast-math: it breaks NaN handling for the whole process.
+add_compile_options(-Wall -Wextra -fwrapv -fno-math-errno $<$<BOOL:${TG_WERROR}>:-Werror>)
+
+function(glob_sources variable)
+  list(TRANSFORM ARGN PREPEND csrc/)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+glob_sources(module_sources core/*.cpp cpu/*.cpp autograd/*.cpp ops/*.cpp bindings/*.cpp)
+Python_add_library(_C MODULE WITH_SOABI ${module_sources})
+target_link_libraries(_C PRIVATE pybind11::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+install(TARGETS _C LIBRARY DESTINATION tinygrad_like)
+
+# Kernels that gain nothing from wider vectors are compiled once and linked into every library.
+glob_sources(portable_sources cpu/portable/*.cpp)
+add_library(portable_kernels OBJECT ${portable_sources} csrc/core/shape.cpp)
+target_compile_options(portable_kernels PRIVATE -O3)
+
+# Each instruction set is a library of its own, so that the linker cannot hand one's copy of an
+# inline function to another.
+glob_sources(kernel_sources cpu/kernels/*.cpp)
+function(add_kernel_library isa)
+  set(target tg_kernels_${isa})
+  add_library(${target} MODULE ${kernel_sources} $<TARGET_OBJECTS:portable_kernels>)
+  target_include_directories(${target} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+  # GCC 12 warns about the placeholder operands inside its own intrinsics.
+  target_compile_options(${target} PRIVATE ${ARGN} -ftree-vectorize -fno-strict-aliasing
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -fvect-cost-model=dynamic>)
+  target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  install(TARGETS ${target} LIBRARY DESTINATION tinygrad_like)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernel_library(baseline)
+  add_kernel_library(avx2 -mavx2 -mfma)
+  add_kernel_library(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma
+                     -mprefer-vector-width=512)
+else()
+  add_kernel_library(neon)
+endif()

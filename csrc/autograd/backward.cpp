@@ -1,0 +1,293 @@
+#include "autograd/backward.h"
+
+#include <unordered_map>
+
+#include "autograd/gradient_math.h"
+#include "autograd/variable.h"
+
+namespace tg {
+
+// Visits nodes from the newest to the oldest. By a node's turn every user of its outputs has had
+// its own, so its gradients are complete, and there is nothing to count beforehand.
+class Walk {
+ public:
+  Walk(const char* op, Inputs targets, BackwardOptions options)
+      : op_(op), options_(options), mode_(options.create_graph) {
+    for (const Tensor& target : targets) {
+      if (!requires_grad(target)) {
+        fail(Fault::Runtime, op,
+             ": one of the inputs does not require grad; call requires_grad_() ",
+             "on it before the forward pass");
+      }
+      targets_.push_back(edge_of(target));
+    }
+    found.resize(targets.size());
+  }
+
+  void run(Inputs roots, Inputs seeds) {
+    if (seeds.size() != roots.size()) {
+      fail(Fault::Value, op_, ": got ", roots.size(), " tensors but ", seeds.size(), " gradients");
+    }
+    for (size_t i = 0; i < roots.size(); ++i) start(roots[i], seeds[i]);
+    if (!targets_.empty()) find_paths();
+    while (!queue_.empty()) {
+      Slot slot = pop();
+      visit(*static_cast<Node*>(slot.node.get()), slot.gradients);
+    }
+  }
+
+  bool needs(const Edge& edge) const {
+    if (!edge.target) return false;
+    if (targets_.empty()) return true;
+    const auto entry = leads_to_target_.find(edge.node());
+    return entry != leads_to_target_.end() && entry->second;
+  }
+
+  // Valid until the next call.
+  Tensor& collected(const Edge& edge) {
+    Node& node = *edge.node();
+    if (node.slot >= slots_.size() || slots_[node.slot].node.get() != &node) {
+      if (free_slots_.empty()) {
+        free_slots_.push_back(slots_.size());
+        slots_.emplace_back();
+      }
+      node.slot = free_slots_.back();
+      free_slots_.pop_back();
+      slots_[node.slot].node = edge.target;
+      slots_[node.slot].gradients.resize(node.outputs.size());
+      queue_.push_back({node.sequence, node.slot});
+      std::push_heap(queue_.begin(), queue_.end());
+    }
+    return slots_[node.slot].gradients[edge.output];
+  }
+
+  void give(const Edge& edge, Tensor gradient) {
+    const Node::Output& expected = edge.node()->outputs[edge.output];
+    if (gradient.dtype() != expected.dtype || gradient.shape() != expected.shape) {
+      gradient = gradient_math::reduce_to(gradient, expected.shape, expected.dtype);
+    }
+    accumulate(collected(edge), std::move(gradient));
+  }
+
+  Backend* backend = nullptr;
+  Tensors found;                                   // The gradient of each target.
+  SmallVector<std::pair<Tensor, Tensor>, 8> kept;  // Without targets: tensors and their gradients.
+
+ private:
+  struct Slot {
+    Ref<GraphNode> node;
+    SmallVector<Tensor, 1> gradients;
+  };
+
+  void start(const Tensor& root, const Tensor& seed) {
+    if (!requires_grad(root)) {
+      fail(Fault::Runtime, op_, ": the tensor does not require grad: nothing that it was computed ",
+           "from has requires_grad=True, or it was computed under no_grad()");
+    }
+    if (!seed && root.numel() != 1) {
+      fail(
+          Fault::Shape, op_, ": the tensor has shape ", root.shape(),
+          " and not one element; reduce it to a scalar with .sum() or .mean(), or pass a gradient");
+    }
+    if (seed && seed.shape() != root.shape()) {
+      fail(Fault::Shape, op_, ": the gradient has shape ", seed.shape(), " but the tensor has ",
+           root.shape());
+    }
+    backend = &root.backend();
+    give(edge_of(root),
+         seed ? seed : gradient_math::filled(root.shape(), root.dtype(), *backend, 1));
+  }
+
+  static void accumulate(Tensor& total, Tensor more) {
+    if (!more) return;
+    if (!total) {
+      total = std::move(more);
+      return;
+    }
+    if (!grad_enabled && !is_exclusive(total)) std::swap(total, more);
+    if (!grad_enabled && is_exclusive(total)) return gradient_math::add_in_place(total, more);
+    total = gradient_math::add(total, more);
+  }
+
+  Slot pop() {
+    const auto pop_one = [&] {
+      std::pop_heap(queue_.begin(), queue_.end());
+      free_slots_.push_back(queue_.back().second);
+      queue_.pop_back();
+      return std::move(slots_[free_slots_.back()]);
+    };
+    const uint64_t sequence = queue_[0].first;
+    Slot slot = pop_one();
+    // A node gets a second slot when another walk, nested or on another thread, moves its hint.
+    while (!queue_.empty() && queue_[0].first == sequence) {
+      Slot twin = pop_one();
+      for (size_t i = 0; i < twin.gradients.size(); ++i) {
+        accumulate(slot.gradients[i], std::move(twin.gradients[i]));
+      }
+    }
+    return slot;
+  }
+
+  void run_hooks(const Node& node, SmallVector<Tensor, 1>& gradients) const {
+    const auto hooks = node.hooks;  // Copied, because a hook may add another or remove itself.
+    for (const auto& [output, shared_hook] : hooks) {
+      const Hook hook = *shared_hook;
+      const Tensor replacement = hook && gradients[output] ? hook(gradients[output]) : Tensor();
+      if (!replacement) continue;
+      if (replacement.shape() != gradients[output].shape() ||
+          replacement.dtype() != gradients[output].dtype()) {
+        fail(Fault::Runtime, op_, ": a hook changed a ", gradients[output].dtype(),
+             " gradient of shape ", gradients[output].shape(), " into ", replacement.dtype(),
+             " of shape ", replacement.shape());
+      }
+      gradients[output] = replacement;
+    }
+  }
+
+  void visit(Node& node, SmallVector<Tensor, 1>& gradients) {
+    if (!node.hooks.empty()) run_hooks(node, gradients);
+    bool goes_on = !node.is_leaf, any = false;
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (!gradients[i]) continue;
+      any = true;
+      if (targets_.empty() && node.outputs[i].keeper) {
+        kept.emplace_back(Tensor(node.outputs[i].keeper), gradients[i]);
+      }
+    }
+    if (!targets_.empty()) {
+      const auto [first, last] = target_positions_.equal_range(&node);
+      for (auto it = first; it != last; ++it)
+        found[it->second] = gradients[targets_[it->second].output];
+      goes_on = std::ranges::any_of(node.edges, [&](const Edge& edge) { return needs(edge); });
+    }
+    if (!goes_on || !any) return;
+    require_intact(node);
+    Backward pass(*this, node, gradients);
+    struct Visit {  // Another walk must not release the node while its rule runs.
+      int& visitors;
+      ~Visit() { --visitors; }
+    } visit{++node.visitors};
+    node.backward(pass);
+    if (!options_.retain_graph && node.visitors == 1) node.release();
+  }
+
+  void require_intact(const Node& node) const {
+    if (!node.released) return;
+    fail(Fault::Runtime, op_, ": trying to go backward through the graph a second time, at '",
+         node.name(), "'. Pass retain_graph=True to the first call, or detach() what is carried ",
+         "over from the step before");
+  }
+
+  // Marks the nodes from which a target can be reached, so that no other gradient is computed.
+  void find_paths() {
+    uint64_t oldest = UINT64_MAX;
+    for (size_t i = 0; i < targets_.size(); ++i) {
+      target_positions_.emplace(targets_[i].node(), i);
+      oldest = std::min(oldest, targets_[i].node()->sequence);
+    }
+    std::vector<Node*> nodes;
+    const auto discover = [&](GraphNode* found_node) {
+      Node* node = static_cast<Node*>(found_node);
+      if (!node || node->sequence < oldest) return;
+      if (leads_to_target_.emplace(node, target_positions_.contains(node)).second)
+        nodes.push_back(node);
+    };
+    for (const Slot& slot : slots_) discover(slot.node.get());
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      // A released node has lost its edges, and any of them may have led to an older target.
+      if (nodes[i]->sequence > oldest && !target_positions_.contains(nodes[i]))
+        require_intact(*nodes[i]);
+      for (const Edge& edge : nodes[i]->edges) discover(edge.target.get());
+    }
+    std::ranges::sort(nodes, {}, &Node::sequence);
+    for (Node* node : nodes) {
+      for (const Edge& edge : node->edges) leads_to_target_[node] |= needs(edge);
+    }
+  }
+
+  const char* op_;
+  BackwardOptions options_;
+  GradMode mode_;
+  SmallVector<Slot, 16> slots_;
+  SmallVector<size_t, 16> free_slots_;
+  SmallVector<std::pair<uint64_t, size_t>, 16> queue_;  // A heap of sequence numbers and slots.
+
+  SmallVector<Edge, 4> targets_;
+  std::unordered_multimap<const Node*, size_t> target_positions_;
+  std::unordered_map<const Node*, bool> leads_to_target_;
+};
+
+Tensor Backward::grad_or_zeros(int output) const {
+  if (gradients_[output]) return gradients_[output];
+  const Node::Output& expected = node_.outputs[output];
+  return gradient_math::filled(expected.shape, expected.dtype, *walk_.backend, 0);
+}
+
+bool Backward::needs(int input) const { return walk_.needs(node_.edges[input]); }
+
+const Dims& Backward::input_shape(int input) const {
+  const Edge& edge = node_.edges[input];
+  return edge.node()->outputs[edge.output].shape;
+}
+
+void Backward::give(int input, Tensor gradient) {
+  if (gradient && needs(input)) walk_.give(node_.edges[input], std::move(gradient));
+}
+
+Tensor Backward::take_collected(int input) {
+  Tensor& total = walk_.collected(node_.edges[input]);
+  return !grad_enabled && total && is_exclusive(total) ? std::move(total) : Tensor();
+}
+
+Tensor Backward::take_collected_or_zeros(int input) {
+  if (Tensor total = take_collected(input)) return total;
+  const Edge& edge = node_.edges[input];
+  const Node::Output& expected = edge.node()->outputs[edge.output];
+  return gradient_math::filled(expected.shape, expected.dtype, *walk_.backend, 0);
+}
+
+namespace {
+
+bool can_add_in_place(const Tensor& total) {
+  return !grad_enabled && !total->node && !total.view().storage->read_only &&
+         !total.view().may_repeat_elements();
+}
+
+// A `.grad` shares memory with nothing, and lies as its tensor does.
+Tensor as_own_gradient(Tensor gradient, const Tensor& tensor) {
+  const bool fits = is_exclusive(gradient) && !gradient->hidden_layout &&
+                    gradient.view().has_strides(tensor.strides());
+  return fits ? std::move(gradient) : gradient_math::copy_like(gradient, tensor);
+}
+
+}  // namespace
+
+void backward(Inputs roots, Inputs seeds, BackwardOptions options, Inputs only) {
+  Walk walk("backward", only, options);
+  walk.run(roots, seeds);
+  for (size_t i = 0; i < only.size(); ++i) {
+    const auto is_same = [&](const Tensor& other) { return other.is(only[i]); };
+    if (walk.found[i] && std::none_of(only.begin(), only.begin() + i, is_same)) {
+      walk.kept.emplace_back(only[i], std::move(walk.found[i]));
+    }
+  }
+  for (auto& [tensor, gradient] : walk.kept) {
+    const Tensor& total = tensor->grad;
+    if (!total || total.shape() != gradient.shape() || total.dtype() != gradient.dtype()) {
+      tensor->grad = as_own_gradient(std::move(gradient), tensor);
+    } else if (can_add_in_place(total)) {
+      gradient_math::add_in_place(Tensor(total), gradient);
+    } else {
+      tensor->grad = gradient_math::add(Tensor(total), gradient);
+    }
+  }
+}
+
+Tensors gradients_of(Inputs roots, Inputs seeds, Inputs targets, BackwardOptions options) {
+  if (targets.empty()) fail(Fault::Value, "grad: there are no inputs to differentiate by");
+  Walk walk("grad", targets, options);
+  walk.run(roots, seeds);
+  return std::move(walk.found);
+}
+
+}  // namespace tg

@@ -1,0 +1,54 @@
+// Backpropagation.
+#pragma once
+
+#include "autograd/node.h"
+
+namespace tg {
+
+class Walk;
+
+// What a derivative rule sees of the backward pass.
+class Backward {
+ public:
+  Backward(Walk& walk, Node& node, SmallVector<Tensor, 1>& gradients)
+      : walk_(walk), node_(node), gradients_(gradients) {}
+
+  // The gradient of an output. Null only for an unused output of an op that has several.
+  const Tensor& grad(int output = 0) const { return gradients_[output]; }
+  Tensor take_grad() { return std::move(gradients_[0]); }
+  Tensor grad_or_zeros(int output) const;
+
+  // Saved values; null if the op did not ask to keep them.
+  Tensor input(int index) const { return node_.unpack(index, false); }
+  Tensor output(int index = 0) const { return node_.unpack(index, true); }
+
+  int input_count() const { return int(node_.edges.size()); }
+  bool needs(int input) const;
+  // Only for an input that needs a gradient.
+  const Dims& input_shape(int input) const;
+
+  // The gradient may still have the output's broadcast shape and promoted dtype.
+  void give(int input, Tensor gradient);
+  // What an input has collected so far, if that may be added to in place; else null. Give it back.
+  Tensor take_collected(int input);
+  // The same, or else zeros. It lets a slice's gradient cost only the slice.
+  Tensor take_collected_or_zeros(int input);
+
+ private:
+  Walk& walk_;
+  Node& node_;
+  SmallVector<Tensor, 1>& gradients_;
+};
+
+struct BackwardOptions {
+  bool retain_graph = false, create_graph = false;
+};
+
+// Adds to `.grad` of the leaves, or of `only` if given. A null seed is 1. If it raises, no `.grad`
+// has changed.
+void backward(Inputs roots, Inputs seeds, BackwardOptions options, Inputs only = {});
+
+// The gradients of `targets`; null for one that the roots do not depend on.
+Tensors gradients_of(Inputs roots, Inputs seeds, Inputs targets, BackwardOptions options);
+
+}  // namespace tg

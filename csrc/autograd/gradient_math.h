@@ -1,0 +1,18 @@
+// The few differentiable ops that the backward walk itself needs. ops/ defines them.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace tg::gradient_math {
+
+Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value);
+Tensor add(const Tensor& a, const Tensor& b);
+void add_in_place(const Tensor& total, const Tensor& more);
+// Undoes broadcasting and promotion.
+Tensor reduce_to(const Tensor& gradient, const Dims& shape, DType dtype);
+// A copy whose axes lie in memory as those of `model` do.
+Tensor copy_like(const Tensor& gradient, const Tensor& model);
+// A new tensor in the graph, with the same values and memory.
+Tensor identity(const Tensor& tensor);
+
+}  // namespace tg::gradient_math

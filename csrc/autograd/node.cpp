@@ -1,0 +1,56 @@
+#include "autograd/node.h"
+
+namespace tg {
+
+void Node::release() {
+  released = true;
+  saved_.clear();
+  edges.clear();
+  hooks.clear();
+}
+
+void Node::forget(const TensorImpl& tensor) {
+  TensorImpl*& keeper = outputs[tensor.output_index].keeper;
+  if (keeper == &tensor) keeper = nullptr;
+}
+
+void Node::connect(Inputs inputs) {
+  for (const Tensor& input : inputs) edges.push_back(edge_of(input));
+}
+
+void Node::add_output(const Tensor& tensor) {
+  tensor->node = Ref<GraphNode>(this);
+  tensor->output_index = int(outputs.size());
+  outputs.emplace_back(tensor);
+}
+
+void Node::save(const Tensor& tensor, int index, bool is_output) {
+  if (!tensor) return;
+  // An output points to this node, so holding the output itself would make a cycle.
+  Tensor held = is_output ? alias(tensor) : tensor;
+  const uint64_t version = tensor.is_number() ? 0 : tensor.view().storage->version;
+  const uint32_t rebinds = held->rebinds;
+  saved_.push_back({std::move(held), version, rebinds, index, is_output});
+}
+
+Tensor Node::unpack(int index, bool is_output) {
+  for (const Saved& saved : saved_) {
+    if (saved.index != index || saved.is_output != is_output) continue;
+    const Tensor& tensor = saved.tensor;
+    if (tensor.is_number()) return tensor;
+    if (tensor.view().storage->version != saved.version || tensor->rebinds != saved.rebinds) {
+      fail(Fault::Runtime, "backward: ", name(), " needs its ", is_output ? "output" : "input",
+           " of shape ", tensor.shape(),
+           ", which has since been modified by an in-place operation or through .data; "
+           "modify a clone() instead, or call backward() first");
+    }
+    if (!is_output || !grad_enabled || size_t(index) >= outputs.size()) return tensor;
+    Tensor reconnected = alias(tensor);
+    reconnected->node = Ref<GraphNode>(this);
+    reconnected->output_index = index;
+    return reconnected;
+  }
+  return {};
+}
+
+}  // namespace tg

@@ -1,0 +1,152 @@
+#include "autograd/variable.h"
+
+#include "core/submit.h"
+
+namespace tg {
+namespace {
+
+struct Leaf final : Node {
+  Leaf() { is_leaf = true; }
+  const char* name() const override { return "leaf"; }
+  void backward(Backward&) override {}
+};
+
+Node& graph_node(const char* op, const Tensor& tensor) {
+  if (!requires_grad(tensor)) {
+    fail(Fault::Runtime, op, ": the tensor does not require grad; call requires_grad_() on it");
+  }
+  return *node_of(tensor);
+}
+
+void make_leaf(const Tensor& tensor) {
+  if (!is_float(tensor.dtype())) {
+    fail(Fault::DType, "only floating-point tensors can require grad, got ", tensor.dtype(),
+         "; convert it with .float()");
+  }
+  if (tensor->node) tensor->node->forget(*tensor);
+  if (tensor->base) tensor->history = 0;
+  tensor->base = {};
+  Node* leaf = new Leaf;
+  leaf->add_output(tensor);
+  leaf->outputs[0].keeper = tensor.get();
+}
+
+}  // namespace
+
+bool is_leaf(const Tensor& tensor) { return !node_of(tensor) || node_of(tensor)->is_leaf; }
+
+void set_requires_grad(const Tensor& tensor, bool required) {
+  if (required == requires_grad(tensor)) return;
+  if (required) return make_leaf(tensor);
+  if (!is_leaf(tensor)) {
+    fail(Fault::Runtime, "requires_grad can be turned off only on a leaf tensor; use detach()");
+  }
+  detach_in_place(tensor);
+}
+
+void retain_grad(const Tensor& tensor) {
+  graph_node("retain_grad", tensor).outputs[tensor->output_index].keeper = tensor.get();
+}
+
+bool retains_grad(const Tensor& tensor) {
+  return !is_leaf(tensor) && node_of(tensor)->outputs[tensor->output_index].keeper == tensor.get();
+}
+
+void set_grad(const Tensor& tensor, Tensor gradient) {
+  if (gradient) {
+    if (gradient.is(tensor)) fail(Fault::Runtime, "grad: a tensor cannot be its own gradient");
+    if (gradient.shape() != tensor.shape()) {
+      fail(Fault::Shape, "grad: a tensor of shape ", tensor.shape(),
+           " cannot have a gradient of shape ", gradient.shape());
+    }
+    if (gradient.dtype() != tensor.dtype()) {
+      fail(Fault::DType, "grad: a ", tensor.dtype(), " tensor cannot have a ", gradient.dtype(),
+           " gradient; convert it with .to()");
+    }
+  }
+  tensor->grad = std::move(gradient);
+}
+
+std::shared_ptr<Hook> add_hook(const Tensor& tensor, Hook hook) {
+  auto& hooks = graph_node("register_hook", tensor).hooks;
+  std::erase_if(hooks, [](const auto& entry) { return !*entry.second; });
+  return hooks.emplace_back(tensor->output_index, std::make_shared<Hook>(std::move(hook))).second;
+}
+
+Tensor detach(const Tensor& tensor) {
+  reveal_layout(tensor);
+  return alias(tensor);
+}
+
+void detach_in_place(const Tensor& tensor) {
+  if (tensor->node) tensor->node->forget(*tensor);
+  tensor->node = {};
+  tensor->base = {};
+  tensor->output_index = 0;
+}
+
+void set_data(const Tensor& tensor, const Tensor& source) {
+  reveal_layout(source);
+  const View& view = source.view();
+  if (overlap_of(tensor.view(), view) == Overlap::Same) return;  // As in `p.data -= step`.
+  Node* node = node_of(tensor);
+  const bool same_kind = view.shape == tensor.shape() && view.dtype == tensor.dtype();
+  if (node && !same_kind && (!node->is_leaf || !is_float(view.dtype))) {
+    fail(Fault::Runtime, "data: cannot give ", view.dtype, " data of shape ", view.shape, " to a ",
+         tensor.dtype(), " tensor of shape ", tensor.shape(), " that is part of a graph");
+  }
+  tensor->view = view;
+  tensor->base = {};
+  tensor->hidden_layout = false;
+  ++tensor->rebinds;
+  if (node && !same_kind) {
+    auto hooks = std::move(node->hooks);
+    make_leaf(tensor);
+    node_of(tensor)->hooks = std::move(hooks);
+  }
+}
+
+void set_history(const Tensor& tensor, Edge edge) {
+  if (Node* old = static_cast<Node*>(tensor->node.get())) {
+    if (old->outputs[tensor->output_index].keeper == tensor.get() && edge.target) {
+      edge.node()->outputs[edge.output].keeper = tensor.get();
+    }
+    old->forget(*tensor);
+  }
+  tensor->node = std::move(edge.target);
+  tensor->output_index = edge.output;
+  tensor->history = tensor->base ? tensor->base->history : tensor->history + 1;
+}
+
+const Tensor& base_of(const Tensor& tensor) {
+  // Assigning the base's `.data` leaves its views behind.
+  if (tensor->base && tensor->base.view().storage.get() != tensor.view().storage.get()) {
+    tensor->base = {};
+  }
+  return tensor->base;
+}
+
+void track_view(const Tensor& view, const Tensor& source) {
+  const Tensor& base = base_of(source);
+  view->base = base ? base : source;
+  view->history = view->base->history;
+  view->follows_base = (!base || source->follows_base) && (view->node || !requires_grad(source));
+}
+
+void reveal_hidden_layout(const Tensor& tensor) {
+  const Tensor moved = tensor.new_empty(tensor.shape());
+  submit_copy(tensor.view(), moved.view());
+  moved.view().storage->version = tensor.view().storage->version;  // The values have not changed.
+  tensor->view = moved.view();
+  tensor->hidden_layout = false;
+}
+
+bool is_exclusive(const Tensor& tensor) {
+  if (!tensor.unique() || tensor->node) return false;
+  if (tensor->base && tensor->base.unique()) tensor->base = {};
+  const View& view = tensor.view();
+  return view.storage.unique() && !view.storage->exported &&
+         view.numel() * size_of(view.dtype) == view.storage->bytes && view.is_dense();
+}
+
+}  // namespace tg

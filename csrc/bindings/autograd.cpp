@@ -1,0 +1,193 @@
+// Backpropagation from Python, and derivatives written in Python.
+#include "autograd/apply.h"
+#include "bindings/bind.h"
+#include "bindings/function.h"
+#include "ops/write.h"
+
+namespace tg::python {
+namespace {
+
+using Self = const Tensor&;
+
+Tensors optional_tensors(py::handle sequence) {
+  Tensors tensors;
+  for (py::handle item : sequence) tensors.push_back(to_optional_tensor(item));
+  return tensors;
+}
+
+// The node of an autograd.Function. `derivative(saved, gradients)` gives one value for each input.
+struct PythonNode final : Node {
+  std::string op;
+  py::object derivative;
+  SmallVector<std::pair<int, bool>, 4> saved_keys;
+
+  const char* name() const override { return op.c_str(); }
+
+  void release() override {
+    Node::release();
+    derivative = py::object();
+  }
+
+  void backward(Backward& pass) override {
+    Tensors saved, gradients;
+    for (const auto& [index, is_output] : saved_keys) saved.push_back(unpack(index, is_output));
+    for (size_t i = 0; i < outputs.size(); ++i) gradients.push_back(pass.grad_or_zeros(int(i)));
+    const py::tuple results = derivative(to_object(saved), to_object(gradients));
+    for (int i = 0; i < pass.input_count(); ++i) {
+      if (results[i].is_none() || !pass.needs(i)) continue;
+      if (!is_tensor(results[i]))
+        fail(Fault::Type, op, ".backward must return tensors or None, got ", type_name(results[i]));
+      const Tensor& gradient = tensor_of(results[i]);
+      if (!broadcasts_to(pass.input_shape(i), gradient.shape())) {
+        fail(Fault::Shape, op, ".backward returned shape ", gradient.shape(), " for input ", i,
+             " of shape ", pass.input_shape(i));
+      }
+      pass.give(i, gradient);
+    }
+  }
+};
+
+// Puts the float results of a Function's forward into the graph. `dirty` are inputs that it
+// changed.
+Tensors record_function(std::string_view name, py::handle derivative, py::handle given_inputs,
+                        Inputs results, py::handle given_saved, Inputs dirty) {
+  const Tensors inputs = optional_tensors(given_inputs);
+  const auto position = [](Inputs list, const Tensor& tensor) {
+    return size_t(std::ranges::find(list, tensor.get(), &Tensor::get) - list.begin());
+  };
+  for (const Tensor& tensor : dirty) ops::check_writable("mark_dirty", tensor, true);
+  auto* node = new PythonNode;
+  const Ref<GraphNode> owner(node);
+  node->op = name;
+  node->derivative = py::reinterpret_borrow<py::object>(derivative);
+  node->connect(inputs);
+  Tensors outputs;
+  for (const Tensor& result : results) node->add_output(outputs.emplace_back(detach(result)));
+  for (const Tensor& tensor : optional_tensors(given_saved)) {
+    const size_t output = position(results, tensor);
+    const bool is_output = output < results.size() && (position(inputs, tensor) == inputs.size() ||
+                                                       position(dirty, tensor) < dirty.size());
+    node->saved_keys.emplace_back(int(is_output ? output : node->saved_keys.size()), is_output);
+    node->save(tensor, node->saved_keys.back().first, is_output);
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (position(dirty, results[i]) < dirty.size()) {
+      ops::record_write(results[i], std::exchange(outputs[i], results[i]));
+      continue;
+    }
+    // A write to an output that is an input's memory could not be recorded rightly, so forbid it.
+    for (const Tensor& input : inputs) {
+      if (!input || input.view().storage.get() != results[i].view().storage.get()) continue;
+      track_view(outputs[i], input);
+      outputs[i]->follows_base = false;
+    }
+  }
+  return outputs;
+}
+
+struct HookHandle {
+  std::weak_ptr<Hook> hook;
+};
+
+py::object register_hook(Self x, py::handle function) {
+  if (!PyCallable_Check(function.ptr())) reject(function);
+  return py::cast(HookHandle{add_hook(x, [hook = py::reinterpret_borrow<py::object>(function)](
+                                             const Tensor& gradient) {
+    const py::object result = hook(gradient);
+    if (result.is_none()) return Tensor();
+    if (!is_tensor(result))
+      fail(Fault::Type, "a gradient hook must return a tensor or None, got ", type_name(result));
+    return tensor_of(result);
+  })});
+}
+
+BackwardOptions options_for(std::optional<bool> retain_graph, bool create_graph) {
+  return {retain_graph.value_or(create_graph), create_graph};
+}
+
+Tensors chosen_inputs(py::handle inputs) {
+  if (inputs.is_none()) return {};
+  const Tensors tensors = is_tensor(inputs) ? Tensors{tensor_of(inputs)} : to_tensors(inputs);
+  if (tensors.empty()) fail(Fault::Shape, "backward: inputs cannot be empty");
+  return tensors;
+}
+
+}  // namespace
+
+void bind_autograd(py::module_& module) {
+  py::class_<Edge>(module, "Node", "An op in the graph.")
+      .def("name", [](const Edge& self) { return self.node()->name(); })
+      .def("__repr__", [](const Edge& self) { return join("<", self.node()->name(), ">"); })
+      .def(
+          "__eq__", [](const Edge& self, const Edge& other) { return self.node() == other.node(); },
+          py::is_operator())
+      .def("__hash__", [](const Edge& self) { return self.node()->sequence; })
+      .def_property_readonly("next_functions", [](const Edge& self) {
+        py::list inputs;
+        for (const Edge& edge : self.node()->edges)
+          inputs.append(py::make_tuple(edge.target ? py::cast(edge) : py::none(), edge.output));
+        return py::tuple(inputs);
+      });
+  py::class_<HookHandle>(module, "HookHandle", "Removes a gradient hook.")
+      .def("remove", [](HookHandle& self) {
+        if (const auto hook = self.hook.lock()) *hook = nullptr;
+      });
+
+  const auto internal = [&](const char* name, const char* parameters, auto function,
+                            const char* doc) {
+    module.attr(name) = def(name, parameters, function, doc, 0);
+  };
+  internal(
+      "is_grad_enabled", "", [] { return grad_enabled; },
+      "Whether this thread records ops for backward().");
+  internal(
+      "set_grad_enabled", "mode", [](bool mode) { return std::exchange(grad_enabled, mode); },
+      "Sets the grad mode of this thread, and returns the one before.");
+  internal(
+      "run_backward", "tensors, gradients, retain_graph, create_graph, inputs",
+      [](Inputs roots, py::handle seeds, std::optional<bool> retain, bool create,
+         py::handle inputs) {
+        backward(roots, optional_tensors(seeds), options_for(retain, create),
+                 chosen_inputs(inputs));
+      },
+      "Adds gradients to .grad.");
+  internal(
+      "run_grad", "outputs, gradients, retain_graph, create_graph, inputs",
+      [](Inputs roots, py::handle seeds, std::optional<bool> retain, bool create, Inputs inputs) {
+        return gradients_of(roots, optional_tensors(seeds), inputs, options_for(retain, create));
+      },
+      "Returns gradients; None for an unused input.");
+  internal("record_function", "name, derivative, inputs, results, saved, dirty", record_function,
+           "Puts the results of an autograd.Function into the graph.");
+
+  def(
+      "backward", "input, gradient=None, retain_graph=None, create_graph=False, inputs=None",
+      [](Self x, const OptionalTensor& seed, std::optional<bool> retain, bool create,
+         py::handle inputs) {
+        backward({x}, {seed}, options_for(retain, create), chosen_inputs(inputs));
+      },
+      "Adds the gradient of this tensor to the .grad of every leaf that it was computed from.",
+      kMethod);
+  def("detach", "input", detach, "The same memory, outside the graph.");
+  def(
+      "detach_", "input",
+      [](Self x) {
+        detach_in_place(x);
+        return x;
+      },
+      "Takes this tensor out of the graph.", kMethod);
+  def(
+      "requires_grad_", "input, requires_grad=True",
+      [](Self x, bool required) {
+        set_requires_grad(x, required);
+        return x;
+      },
+      "Sets whether ops on this tensor are recorded.", kMethod);
+  def("retain_grad", "input", retain_grad,
+      "Makes backward() fill .grad of this tensor although it is not a leaf.", kMethod);
+  def("register_hook", "input, hook", register_hook,
+      "Calls hook(gradient) during backward(); a tensor that it returns replaces the gradient.",
+      kMethod);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,31 @@
+// Symbolic values, with which Python states an optimizer's update as one formula.
+#pragma once
+
+#include "bindings/errors.h"
+#include "ops/formula.h"
+
+namespace tg::python {
+
+// A formula being written, and the numbers that are among its inputs.
+struct Trace : Counted {
+  ops::Formula formula;
+  SmallVector<Tensor, 16> numbers;  // Its last inputs.
+};
+inline void destroy(Trace* trace) { delete trace; }
+
+struct ExprObject {
+  PyObject ob_base;
+  Ref<Trace> trace;
+  int term;
+};
+
+inline PyTypeObject* expr_type = nullptr;
+inline bool is_expr(py::handle object) { return Py_IS_TYPE(object.ptr(), expr_type); }
+
+py::object new_expr(const Ref<Trace>& trace, ops::Expr value);
+// An Expr of this trace as it is; a number as a new input.
+ops::Expr to_expr(Trace& trace, py::handle object);
+// `op` on Python values, of which at least one is an Expr.
+py::object trace_call(const ops::Elementwise& op, List<PyObject*> arguments);
+
+}  // namespace tg::python

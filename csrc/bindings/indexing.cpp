@@ -1,0 +1,163 @@
+// `x[...]`, len(), iteration, and the functions that take indices.
+#include "bindings/bind.h"
+#include "bindings/function.h"
+#include "bindings/numpy.h"
+#include "ops/copy.h"
+#include "ops/create.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/subscript.h"
+#include "ops/views.h"
+
+namespace tg::python {
+namespace {
+
+using ops::Subscript;
+using Subscripts = SmallVector<Subscript, 4>;
+
+Subscript to_subscript(PyObject* item) {
+  if (PySlice_Check(item)) {
+    Py_ssize_t start, stop, step;
+    if (PySlice_Unpack(item, &start, &stop, &step) < 0) throw py::error_already_set();
+    return {Subscript::Slice, start, stop, step};
+  }
+  if (item == Py_None) return {Subscript::NewAxis};
+  if (item == Py_Ellipsis) return {Subscript::Ellipsis};
+  Tensor array;
+  if (is_tensor(item)) {
+    array = tensor_of(item);
+  } else if (PyIndex_Check(item)
+                 ? PyBool_Check(item) || PySequence_Check(item)
+                 : is_numpy_scalar(item) || (PySequence_Check(item) && !PyUnicode_Check(item))) {
+    array = copy_of_data(item, {});
+    if (array.numel() == 0 && !is_numpy_array(item)) array = ops::to(array, DType::Int64);
+  } else if (!PyIndex_Check(item)) {
+    fail(Fault::Index,
+         "index: expected integers, slices, ..., None, or tensors of integers or bools, got ",
+         type_name(item));
+  }
+  if (array && (array.ndim() > 0 || !is_integer(array.dtype())))
+    return {Subscript::Array, 0, 0, 1, array};
+  const Py_ssize_t index = PyNumber_AsSsize_t(item, PyExc_IndexError);
+  if (index == -1 && PyErr_Occurred()) throw py::error_already_set();
+  return {Subscript::Integer, index};
+}
+
+Subscripts to_subscripts(py::handle key) {
+  Subscripts subscripts;
+  if (PyTuple_Check(key.ptr())) {
+    for (py::handle item : py::reinterpret_borrow<py::tuple>(key))
+      subscripts.push_back(to_subscript(item.ptr()));
+  } else {
+    subscripts.push_back(to_subscript(key.ptr()));
+  }
+  return subscripts;
+}
+
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded([&] { return wrap(ops::get_item(tensor_of(self), to_subscripts(key))); });
+}
+
+int set_item(PyObject* self, PyObject* key, PyObject* value) {
+  return guarded<int>(
+      [&] {
+        if (!value) fail(Fault::Type, "the elements of a tensor cannot be deleted");
+        const Tensor& x = tensor_of(self);
+        const Operand operand = to_operand(value);
+        ops::set_item(x, to_subscripts(key),
+                      operand ? operand : Operand(copy_of_data(value, x.dtype())));
+        return 0;
+      },
+      -1);
+}
+
+Py_ssize_t length(PyObject* self) {
+  return guarded<Py_ssize_t>(
+      [&] {
+        if (tensor_of(self).ndim() == 0)
+          fail(Fault::Type, "a 0-d tensor has no len() and no items; use .item()");
+        return tensor_of(self).size(0);
+      },
+      -1);
+}
+
+PyObject* item_at(PyObject* self, Py_ssize_t index) {
+  return guarded([&] { return wrap(ops::select(tensor_of(self), 0, index)); });
+}
+
+PyObject* iterate(PyObject* self) { return length(self) < 0 ? nullptr : PySeqIter_New(self); }
+
+// Binds an op in place as a method, and the same on a copy.
+template <class... Parameters>
+void def_writing(const std::string& name, const std::string& parameters,
+                 Tensor (*write)(const Tensor&, Parameters...), const std::string& doc) {
+  def_pointer({name + "_", parameters, doc + " In place.", kMethod}, write);
+  define({name, parameters, doc + " On a copy."}, annotations_of(write),
+         [write](Arguments& arguments) {
+           const py::object copy = to_object(ops::clone(to_tensor(arguments.next())));
+           arguments.taken = 0;
+           arguments.values[0] = copy.ptr();
+           return wrap(call_with(write, arguments));
+         });
+}
+
+Tensor scatter(const Tensor& x, int64_t axis, const Tensor& index, std::optional<Operand> source,
+               std::optional<Operand> value) {
+  if (source.has_value() == value.has_value())
+    fail(Fault::Type, "scatter: give either src or value");
+  return ops::scatter_(x, axis, index, source ? *source : *value);
+}
+
+Tensor index_put(const Tensor& x, Inputs indices, const Tensor& values, bool accumulate) {
+  Subscripts subscripts;
+  for (const Tensor& index : indices) subscripts.push_back({Subscript::Array, 0, 0, 1, index});
+  ops::set_item(x, subscripts, values, accumulate);
+  return x;
+}
+
+}  // namespace
+
+void add_subscript_slots(std::vector<PyType_Slot>& slots) {
+  slots.insert(slots.end(), {{Py_mp_subscript, (void*)get_item},
+                             {Py_mp_ass_subscript, (void*)set_item},
+                             {Py_sq_length, (void*)length},
+                             {Py_sq_item, (void*)item_at},
+                             {Py_tp_iter, (void*)iterate}});
+}
+
+void bind_indexing() {
+  using namespace ops;
+  def("index_select", "input, dim, index", index_select, "The slices along dim that index lists.");
+  def("gather", "input, dim, index", gather, "For dim 0: result[i][j] = input[index[i][j]][j].");
+  def("take_along_dim", "input, indices, dim=None", take_along_dim, "gather, with broadcasting.");
+  def(
+      "take", "input, index",
+      [](const Tensor& x, const Tensor& index) {
+        return take(flatten(x), {"take", {0}, true}, {index});
+      },
+      "The elements of the flattened input at these positions.");
+  def("masked_select", "input, mask", masked_select,
+      "The elements where mask is true, as a vector.");
+  def(
+      "nonzero", "input, *, as_tuple=False",
+      [](const Tensor& x, bool as_tuple) {
+        return as_tuple ? to_object(unbind(nonzero(x.ndim() ? x : flatten(x)), 1))
+                        : to_object(nonzero(x));
+      },
+      "The coordinates of the non-zero elements: one row each, or one vector for each dim.");
+  def("argwhere", "input", nonzero, "The coordinates of the non-zero elements, one row each.");
+
+  def_writing("scatter", "input, dim, index, src=None, *, value=None", python::scatter,
+              "For dim 0: input[index[i][j]][j] = src[i][j].");
+  def_writing("scatter_add", "input, dim, index, src", scatter_add_,
+              "For dim 0: input[index[i][j]][j] += src[i][j].");
+  def_writing("index_add", "input, dim, index, source, *, alpha=None", index_add_,
+              "Adds the slices of source at index.");
+  def_writing("index_copy", "input, dim, index, source", index_copy_,
+              "Puts the slices of source at index.");
+  def_writing("index_fill", "input, dim, index, value", index_fill_, "Fills the slices at index.");
+  def_writing("index_put", "input, indices, values, accumulate=False", index_put,
+              "input[indices] = values, or += with accumulate.");
+}
+
+}  // namespace tg::python

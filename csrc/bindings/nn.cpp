@@ -1,0 +1,68 @@
+// What nn and nn.functional stand on.
+#include "bindings/bind.h"
+#include "bindings/function.h"
+#include "ops/arrange.h"
+#include "ops/index.h"
+#include "ops/matmul.h"
+#include "ops/random.h"
+#include "ops/softmax.h"
+
+namespace tg::python {
+namespace {
+
+// Module.__call__, without a Python frame of its own.
+PyObject* call_module(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  static PyObject* const hooked = PyUnicode_InternFromString("_hooked");
+  static PyObject* const forward = PyUnicode_InternFromString("forward");
+  static PyObject* const with_hooks = PyUnicode_InternFromString("_call_with_hooks");
+  return guarded([&] {
+    PyObject* method =
+        checked(PyObject_GetAttr(self, hooked)).ptr() == Py_False ? forward : with_hooks;
+    if (keywords)
+      return PyObject_Call(checked(PyObject_GetAttr(self, method)).ptr(), arguments, keywords);
+    SmallVector<PyObject*, 8> values{self};
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(arguments); ++i)
+      values.push_back(PyTuple_GET_ITEM(arguments, i));
+    return PyObject_VectorcallMethod(method, values.data(), values.size(), nullptr);
+  });
+}
+
+void require_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
+  if (input.shape() == target.shape()) return;
+  fail(Fault::Shape, op, ": the input has shape ", input.shape(), " but the target has shape ",
+       target.shape(), "; broadcasting them would give a wrong loss, so reshape one of them");
+}
+
+}  // namespace
+
+void bind_nn(py::module_& module) {
+  using namespace ops;
+  PyType_Slot slots[] = {
+      {Py_tp_call, (void*)call_module},
+      {Py_tp_doc, (void*)"Calls forward(), or _call_with_hooks() while _hooked is true."},
+      {}};
+  PyType_Spec spec{"tinygrad_like._C.Callable", sizeof(PyObject), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  module.attr("Callable") = checked(PyType_FromSpec(&spec));
+  module.attr("require_same_shape") =
+      def("require_same_shape", "name, input, target", require_same_shape,
+          "Raises unless a loss's two arguments have one shape.", 0);
+
+  def("linear", "input, weight, bias=None", linear, "input @ weight.T + bias.", kPrivate);
+  def("embedding", "input, weight, padding_idx=None", embedding,
+      "The rows of weight that input names.", kPrivate);
+  def("one_hot", "input, num_classes=-1", one_hot,
+      "A new last dim that is 1 at each label and 0 elsewhere.", kPrivate);
+  def("pad", "input, pad, mode='constant', value=None", pad,
+      "Pads the last dims by (before, after) pairs, the last dim first.", kPrivate);
+  def(
+      "dropout", "input, p",
+      [](const Tensor& x, double p) { return dropout(x, p, default_generator()); },
+      "Zeroes each element with probability p, and scales up the rest.", kPrivate);
+  def("cross_entropy", "input, target, ignore_index=-100, reduction='mean'", cross_entropy,
+      "The loss of logits (n, classes) for integer labels (n,).", kPrivate);
+  def("pick_labels", "scores, target, ignore_index=-100", pick_labels,
+      "scores[i, target[i]], and 0 where the label is ignored.", kPrivate);
+}
+
+}  // namespace tg::python

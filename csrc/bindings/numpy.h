@@ -1,0 +1,27 @@
+// The ways in and out: NumPy arrays and nested lists.
+#pragma once
+
+#include <optional>
+
+#include "bindings/tensor_object.h"
+
+namespace tg::python {
+
+// Neither imports NumPy.
+bool is_numpy_array(py::handle object);
+bool is_numpy_scalar(py::handle object);
+
+// A new tensor with the values of a number, a nested list, an array or a tensor.
+Tensor copy_of_data(py::handle data, std::optional<DType> dtype);
+// Whether `data` is Python numbers or lists of them, which have no dtype of their own.
+bool is_plain_data(py::handle data);
+
+// A tensor on the array's memory. Raises, or gives null, if its dtype or byte order forbids that.
+Tensor share_array(py::handle array, bool must_share);
+// An array on the tensor's memory.
+py::object to_array(const Tensor& tensor);
+// Nested lists, or a number for a 0-d tensor.
+py::object to_lists(const Tensor& tensor);
+py::object to_number(const View& number);
+
+}  // namespace tg::python

@@ -1,0 +1,67 @@
+// Matrix products.
+#include "bindings/bind.h"
+#include "bindings/function.h"
+#include "ops/matmul.h"
+
+namespace tg::python {
+namespace {
+
+using Self = const Tensor&;
+
+Tensor einsum(std::string_view equation, py::handle operands) {
+  return ops::einsum(equation,
+                     is_tensor(operands) ? Tensors{tensor_of(operands)} : to_tensors(operands));
+}
+
+Tensor tensordot(Self a, Self b, py::handle axes) {
+  if (!PyIndex_Check(axes.ptr())) {
+    if (py::len(axes) != 2)
+      fail(Fault::Shape, "tensordot: dims must be a count, or a pair of lists of dims");
+    return ops::tensordot(a, b, to_dims(axes[py::int_(0)]), to_dims(axes[py::int_(1)]));
+  }
+  const int64_t count = to_integer(axes);
+  if (count < 0 || count > std::min(a.ndim(), b.ndim())) {
+    fail(Fault::Shape, "tensordot: cannot sum over ", count, " dims of shapes ", a.shape(), " and ",
+         b.shape());
+  }
+  return ops::tensordot(a, b, identity_order(a.ndim()).from(a.ndim() - int(count)),
+                        identity_order(int(count)));
+}
+
+}  // namespace
+
+void bind_products() {
+  using namespace ops;
+  def("matmul", "input, other", matmul, "input @ other, with vectors and batches as in NumPy.");
+  def(
+      "mm", "input, mat2", [](Self a, Self b) { return strict_matmul("mm", a, 2, b, 2); },
+      "The product of two matrices.");
+  def(
+      "bmm", "input, mat2", [](Self a, Self b) { return strict_matmul("bmm", a, 3, b, 3); },
+      "The products of two batches of matrices.");
+  def(
+      "mv", "input, vec", [](Self a, Self b) { return strict_matmul("mv", a, 2, b, 1); },
+      "A matrix times a vector.");
+  def(
+      "dot", "input, tensor", [](Self a, Self b) { return strict_matmul("dot", a, 1, b, 1); },
+      "The dot product of two vectors.");
+  def("outer", "input, vec2", outer, "The outer product of two vectors.");
+  def(
+      "addmm", "input, mat1, mat2, *, beta=1, alpha=1",
+      [](Self x, Self a, Self b, const Operand& beta, const Operand& alpha) {
+        return add_matmul("addmm", 2, x, a, b, beta, alpha);
+      },
+      "beta * input + alpha * (mat1 @ mat2).");
+  def(
+      "baddbmm", "input, batch1, batch2, *, beta=1, alpha=1",
+      [](Self x, Self a, Self b, const Operand& beta, const Operand& alpha) {
+        return add_matmul("baddbmm", 3, x, a, b, beta, alpha);
+      },
+      "addmm for batches of matrices.");
+  def("einsum", "equation, *operands", python::einsum,
+      "Sums of products in Einstein's notation, such as 'ij,jk->ik'.", kFunction);
+  def("tensordot", "a, b, dims=2", python::tensordot,
+      "Sums products over the last dims of a and the first of b, or those listed.", kFunction);
+}
+
+}  // namespace tg::python

@@ -1,0 +1,55 @@
+// Threads, memory and the choice of kernels.
+#include <cxxabi.h>
+#include <pybind11/stl.h>
+#include <unistd.h>
+
+#include "autograd/apply.h"
+#include "bindings/bind.h"
+#include "bindings/errors.h"
+#include "cpu/allocator.h"
+#include "cpu/backend.h"
+#include "cpu/limits.h"
+#include "cpu/threads.h"
+
+namespace tg::python {
+namespace {
+
+void take_back_lock(void* state) {
+  try {
+    PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  } catch (const abi::__forced_unwind&) {
+    // Python is ending this daemon thread at exit. Unwinding would free tensors without the lock.
+    for (;;) pause();
+  }
+}
+
+}  // namespace
+
+void bind_runtime(py::module_& module) {
+  cpu::load_kernels();
+  cpu::set_interpreter_lock({[]() -> void* { return PyEval_SaveThread(); }, take_back_lock});
+
+  module.def("get_num_threads", cpu::num_threads, "How many threads a large kernel uses.");
+  module.def("set_num_threads", cpu::set_num_threads, py::arg("count"),
+             "Sets how many threads a large kernel uses. Results do not depend on it.");
+  module.def("cpu_isa", cpu::isa, "The instruction set of the kernels in use.");
+  module.def("cpu_isas", cpu::supported_isas,
+             "The instruction sets that this processor runs, best first.");
+  module.def("cpu_quota", cpu::cpu_quota, py::arg("root"), "The cgroup's quota in CPUs, or 0.");
+  module.def("default_num_threads", cpu::default_num_threads, py::arg("cpus"), py::arg("root"),
+             "The number of CPUs, lowered to the cgroup's quota.");
+  module.def("empty_cache", cpu::empty_cache, "Gives cached memory back to the system.");
+  module.def(
+      "memory_stats",
+      [] {
+        const cpu::MemoryStats stats = cpu::memory_stats();
+        return std::map<std::string, int64_t>{
+            {"live", stats.live}, {"cached", stats.cached}, {"cache_limit", stats.cache_limit}};
+      },
+      "Bytes that tensors hold, bytes in the cache, and the cache's limit.");
+  module.def(
+      "set_decomposed", [](bool enabled) { decompose_fused_ops = enabled; }, py::arg("enabled"),
+      "Runs every fused op through its decomposition, for tests.");
+}
+
+}  // namespace tg::python

@@ -1,0 +1,27 @@
+// A block of memory that tensors share.
+#pragma once
+
+#include "core/ref.h"
+
+namespace tg {
+
+class Backend;
+
+struct Storage : Counted {
+  Storage(Backend& backend, int64_t bytes) : backend(&backend), bytes(bytes) {}
+
+  Backend* backend;
+  int64_t bytes;
+  char* data = nullptr;  // Null until an instruction first writes here.
+  uint64_t version = 0;  // Advances with each write, so that autograd sees a changed saved value.
+  bool read_only = false;
+  bool exported = false;  // NumPy can see this memory.
+
+  // Set when the memory is borrowed.
+  void* owner = nullptr;
+  void (*release_owner)(void*) = nullptr;
+};
+
+void destroy(Storage* storage);
+
+}  // namespace tg

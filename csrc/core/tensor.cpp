@@ -1,0 +1,35 @@
+#include "core/tensor.h"
+
+namespace tg {
+
+void destroy(Storage* storage) {
+  if (storage->release_owner) {
+    storage->release_owner(storage->owner);
+  } else if (storage->data) {
+    storage->backend->release(storage->data, storage->bytes);
+  }
+  delete storage;
+}
+
+void destroy(TensorImpl* tensor) {
+  if (tensor->node) tensor->node->forget(*tensor);
+  delete tensor;
+}
+
+// Deleting a node drops its inputs' nodes. They queue here, so that a long chain needs no stack.
+void destroy(GraphNode* node) {
+  static GraphNode* waiting = nullptr;
+  static bool draining = false;
+  node->next_to_destroy = std::exchange(waiting, node);
+  if (std::exchange(draining, true)) return;
+  while (waiting) delete std::exchange(waiting, waiting->next_to_destroy);
+  draining = false;
+}
+
+Tensor Tensor::empty(const Dims& shape, DType dtype, Backend& backend) {
+  Tensor tensor = empty(shape, shape, dtype, backend);  // Checks the shape before strides use it.
+  tensor->view.strides = contiguous_strides(shape);
+  return tensor;
+}
+
+}  // namespace tg

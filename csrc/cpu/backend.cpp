@@ -1,0 +1,119 @@
+#include "cpu/backend.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "core/backend.h"
+#include "core/small_vector.h"
+#include "cpu/allocator.h"
+#include "cpu/float_mode.h"
+#include "cpu/kernel_library.h"
+
+namespace tg {
+namespace cpu {
+namespace {
+
+std::string loaded_isa;
+KernelLibrary library;
+InterpreterLock interpreter_lock;
+
+// A kernel is long when one of its views lies in a storage of at least this many bytes.
+constexpr int64_t kLongKernelBytes = 256 << 10;
+
+bool is_long(Views views) {
+  for (const View* view : views) {
+    if (view && view->storage && view->storage->bytes >= kLongKernelBytes &&
+        view->numel() * size_of(view->dtype) >= kLongKernelBytes) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void run_here(const Instruction& instruction) {
+  const FlushToZero mode;
+  library.run(instruction);
+}
+
+[[gnu::noinline]] void run_unlocked(const Instruction& instruction) {
+  // Another thread may assign a tensor's `.data` meanwhile, so the kernel gets its own views.
+  const size_t inputs = instruction.inputs.size(), count = inputs + instruction.outputs.size();
+  SmallVector<View, 8> copies(count);
+  SmallVector<const View*, 8> views(count);
+  for (size_t i = 0; i < count; ++i) {
+    const View* view = i < inputs ? instruction.inputs[i] : instruction.outputs[i - inputs];
+    if (view) views[i] = &(copies[i] = *view);
+  }
+  const Views all(views.data(), count);
+  void* token = interpreter_lock.release();
+  std::exception_ptr error;
+  try {
+    run_here({instruction.kernel, all.first(inputs), all.subspan(inputs)});
+  } catch (...) {
+    error = std::current_exception();
+  }
+  interpreter_lock.acquire(token);
+  if (error) std::rethrow_exception(error);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  char* allocate(int64_t bytes) override { return cpu::allocate(bytes); }
+  void release(char* memory, int64_t bytes) override { cpu::release(memory, bytes); }
+  void run(const Instruction& instruction) override {
+    if (is_long(instruction.inputs) || is_long(instruction.outputs)) {
+      return run_unlocked(instruction);
+    }
+    run_here(instruction);
+  }
+};
+
+CpuBackend backend;
+
+}  // namespace
+
+std::vector<std::string> supported_isas() {
+#if defined(__x86_64__)
+  std::vector<std::string> isas;
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+    isas.push_back("avx512");
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) isas.push_back("avx2");
+  isas.push_back("baseline");
+  return isas;
+#else
+  return {"neon"};
+#endif
+}
+
+void load_kernels() {
+  const std::vector<std::string> isas = supported_isas();
+  const char* forced = std::getenv("TG_CPU_ISA");
+  loaded_isa = forced && *forced ? forced : isas.front();
+  if (std::find(isas.begin(), isas.end(), loaded_isa) == isas.end()) {
+    std::string choices;
+    for (const std::string& choice : isas) choices += " " + choice;
+    fail(Fault::Value, "TG_CPU_ISA is '", loaded_isa, "', but this processor runs only:", choices);
+  }
+  Dl_info module;
+  dladdr(&library, &module);
+  const std::string module_path = module.dli_fname;
+  const std::string path =
+      module_path.substr(0, module_path.rfind('/') + 1) + "libtg_kernels_" + loaded_isa + ".so";
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* open = handle ? dlsym(handle, "tg_open_kernel_library") : nullptr;
+  if (!open) fail(Fault::Runtime, "cannot load the CPU kernels: ", dlerror());
+  library = reinterpret_cast<OpenKernelLibrary>(open)({num_threads, run_tasks});
+}
+
+const std::string& isa() { return loaded_isa; }
+
+void set_interpreter_lock(InterpreterLock lock) { interpreter_lock = lock; }
+
+}  // namespace cpu
+
+Backend& cpu_backend() { return cpu::backend; }
+
+}  // namespace tg

@@ -1,0 +1,36 @@
+// Two-dimensional blocks of elements: the unit in which kernels copy, convert and map.
+#pragma once
+
+#include "core/dtype.h"
+#include "core/program.h"
+
+namespace tg::cpu {
+
+struct Block {
+  char* data;
+  DType dtype;
+  int64_t row_stride, column_stride;  // In elements.
+
+  template <class T>
+  static Block of(const T* data, int64_t row_stride, int64_t column_stride = 1) {
+    return {reinterpret_cast<char*>(const_cast<T*>(data)), kDTypeOf<T>, row_stride, column_stride};
+  }
+  Block shifted(int64_t elements) const {
+    return {data + elements * size_of(dtype), dtype, row_stride, column_stride};
+  }
+  Block at(int64_t row, int64_t column) const {
+    return shifted(row * row_stride + column * column_stride);
+  }
+};
+
+// Converts between contiguous arrays.
+void convert(int64_t count, const void* source, DType from, void* destination, DType to);
+
+// Copies, converting where the dtypes differ.
+void copy_block(int64_t rows, int64_t columns, const Block& source, const Block& destination);
+
+// Runs a program on this thread. `blocks` holds its inputs, then its outputs.
+void map_block(const Program& program, DType compute, const Block* blocks, int64_t rows,
+               int64_t columns);
+
+}  // namespace tg::cpu

@@ -1,0 +1,100 @@
+// Conversions between dtypes.
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "cpu/block.h"
+
+namespace tg::cpu {
+namespace {
+
+struct BFloat16 {
+  uint16_t bits;
+
+  explicit BFloat16(float value) {
+    const uint32_t wide = std::bit_cast<uint32_t>(value);
+    const uint32_t to_nearest_even = wide + 0x7fff + (wide >> 16 & 1);
+    bits = uint16_t(value != value ? 0x7fc0 : to_nearest_even >> 16);
+  }
+  operator float() const { return std::bit_cast<float>(uint32_t(bits) << 16); }
+};
+
+// Its subnormals are multiples of 2^-24, which is also the spacing of floats just above 0.5.
+struct Float16 {
+  static constexpr uint32_t kRebias = (127 - 15) << 23;
+  uint16_t bits;
+
+  explicit Float16(float value) {
+    const float size = std::abs(value);
+    const uint32_t wide = std::bit_cast<uint32_t>(size);
+    const uint32_t normal = (wide - kRebias + 0xfff + (wide >> 13 & 1)) >> 13;
+    const uint32_t subnormal = std::bit_cast<uint32_t>(size + 0.5f) - std::bit_cast<uint32_t>(0.5f);
+    const uint32_t finite = wide < (113u << 23) ? subnormal : std::min(normal, 0x7c00u);
+    const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16 & 0x8000;
+    bits = uint16_t(sign | (wide > 0x7f800000 ? 0x7e00 : finite));
+  }
+  operator float() const {
+    const uint32_t size = bits & 0x7fff, sign = uint32_t(bits & 0x8000) << 16;
+    const uint32_t subnormal = std::bit_cast<uint32_t>(float(int32_t(size)) * 0x1p-24f);
+    const uint32_t normal = (size << 13) + (size >= 0x7c00 ? 2 * kRebias : kRebias);
+    return std::bit_cast<float>(sign | (size < 0x400 ? subnormal : normal));
+  }
+};
+
+// NumPy lets any non-zero byte be true.
+struct Bool {
+  uint8_t byte;
+
+  template <class Number>
+  explicit Bool(Number value) : byte(value != 0) {}
+  operator uint8_t() const { return byte != 0; }
+};
+
+template <class To, class From>
+To converted(From stored) {
+  const auto value = +stored;
+  if constexpr (std::is_integral_v<To> && std::is_floating_point_v<decltype(value)>) {
+    // Out of range is undefined in C++; x86 gives the lowest integer.
+    return To(std::abs(value) < 0x1p63f ? int64_t(value) : INT64_MIN);
+  } else if constexpr (std::is_same_v<To, Float16> || std::is_same_v<To, BFloat16>) {
+    return To(float(value));
+  } else {
+    return To(value);
+  }
+}
+
+template <class Body>
+void with_stored_type(DType dtype, const Body& body) {
+  if (dtype == DType::Bool) return body.template operator()<Bool>();
+  if (dtype == DType::Float16) return body.template operator()<Float16>();
+  if (dtype == DType::BFloat16) return body.template operator()<BFloat16>();
+  with_compute_type(dtype, body);
+}
+
+template <class From, class To>
+[[gnu::noinline]] void convert_all(int64_t count, const From* __restrict source,
+                                   To* __restrict destination) {
+  if (count == 1) {
+    *destination = converted<To>(*source);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) destination[i] = converted<To>(source[i]);
+}
+
+}  // namespace
+
+void convert(int64_t count, const void* source, DType from, void* destination, DType to) {
+  if (from == to) {
+    std::memmove(destination, source, count * size_of(from));
+    return;
+  }
+  with_stored_type(from, [&]<class From> {
+    with_stored_type(to, [&]<class To> {
+      if constexpr (!std::is_same_v<From, To>) {
+        convert_all(count, static_cast<const From*>(source), static_cast<To*>(destination));
+      }
+    });
+  });
+}
+
+}  // namespace tg::cpu

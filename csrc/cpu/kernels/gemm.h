@@ -1,0 +1,72 @@
+// The register-tiled matrix product on one thread. Matmul, convolution, attention and the LSTM all
+// stand on it.
+//
+// A tile of C stays in registers while each step along k loads a few vectors of B and broadcasts
+// one element of A for each row. So A may have any strides, and B is read in panels of columns.
+#pragma once
+
+#include "core/dims.h"
+#include "cpu/block.h"
+#include "cpu/kernels/simd.h"
+
+namespace tg::cpu {
+
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  int64_t row_stride = 0, column_stride = 1;
+
+  Matrix at(int64_t row, int64_t column) const {
+    if (!data) return *this;
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+  Block block() const { return Block::of(data, row_stride, column_stride); }
+};
+
+inline constexpr int kPanelVectors = kVectorRegisters / 8;
+template <class T>
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+
+// B, with rows that can be read in whole vectors.
+template <class T>
+struct Panels {
+  const T* data;
+  int64_t row_stride, panel_stride;
+
+  // `column` is a multiple of the panel width.
+  Panels at(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column / kPanelWidth<T> * panel_stride, row_stride,
+            panel_stride};
+  }
+};
+
+template <class T>
+int64_t packed_size(int64_t k, int64_t n) {
+  return k * round_up(n, n < kPanelWidth<T> ? kLanes<T> : kPanelWidth<T>);
+}
+
+// Copies B (k, n) into `packed_size(k, n)` elements at `memory`.
+template <class T>
+Panels<T> pack_panels(int64_t k, int64_t n, Matrix<T> b, T* memory);
+
+// C (m, n) = A (m, k) B + addend. C and the addend have contiguous rows; the addend may be C, or
+// null. An element's value does not depend on m, on n or on the strides.
+template <class T>
+void multiply_panels(int64_t m, int64_t n, int64_t k, Matrix<T> a, Panels<T> b, Matrix<T> c,
+                     Matrix<T> addend = {});
+
+// The same for a B of any strides, which is packed block by block where that pays.
+template <class T>
+void multiply(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c,
+              Matrix<T> addend = {});
+
+// How many columns of B fit the L2 cache when packed: a multiple of the panel width.
+template <class T>
+int64_t block_columns(int64_t k);
+
+// Whether `multiply` reads B where it lies.
+template <class T>
+bool reads_in_place(int64_t m, int64_t n, int64_t k, Matrix<T> b);
+
+}  // namespace tg::cpu

@@ -1,0 +1,229 @@
+// Batched matrix products: picks the cheaper way round, and shares blocks of C among threads.
+#include "cpu/kernels/gemm.h"
+#include "cpu/loop_nest.h"
+#include "cpu/parallel.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+namespace {
+
+// C = A B + addend, then the epilogue.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<T> a, b, addend, c;
+  const Program* epilogue;
+  SmallVector<Block, 8> extras;  // The epilogue's further inputs, then its outputs.
+
+  // Turns this into the product of the transposes, which has the same elements.
+  void transpose() {
+    std::swap(m, n);
+    std::swap(a, b);
+    for (Matrix<T>* matrix : {&a, &b, &addend, &c}) *matrix = matrix->transposed();
+    for (Block& block : extras) std::swap(block.row_stride, block.column_stride);
+  }
+};
+
+template <class T>
+T dot(int64_t length, const T* a, const T* b) {
+  constexpr int64_t kStride = 4 * kLanes<T>;
+  double total = 0;
+  for (int64_t i = 0; i < length;) {
+    const int64_t end = std::min(length, i + 64 * kStride);
+    Vec<T> sums[4] = {T(0), T(0), T(0), T(0)};
+    for (; i + kStride <= end; i += kStride) {
+      unrolled<4>([&](int v) TG_LAMBDA {
+        sums[v] = fma(load(a + i + v * kLanes<T>), load(b + i + v * kLanes<T>), sums[v]);
+      });
+    }
+    for (; i < end; i += kLanes<T>) {
+      const int64_t count = std::min<int64_t>(end - i, kLanes<T>);
+      sums[0] = fma(load(a + i, count), load(b + i, count), sums[0]);
+    }
+    total += reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  }
+  return T(total);
+}
+
+// With only a few columns, a tile would leave most lanes idle; dot products fill them along k.
+template <class T>
+bool suits_dots(int64_t n, int64_t k, Matrix<T> a, Matrix<T> b) {
+  return n <= 3 && k >= kLanes<T> * n && a.column_stride == 1 && b.row_stride == 1;
+}
+
+// Estimated cycles for C (m, n) with vectors along n.
+template <class T>
+double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c) {
+  if (suits_dots(n, k, a, b)) return double(m * n) * double(k / kLanes<T> / 2 + 8);
+  const double vectors = double(ceil_div(n, kLanes<T>));
+  const double packing = b.column_stride == 1 || n == 1 ? 1 : b.row_stride == 1 ? 4 : kLanes<T>;
+  const double storing = c.column_stride == 1 || n == 1 ? 1 : 6;
+  return double(m) * double(k) * std::max(vectors / 2, 0.7) +
+         vectors * (double(k) * packing + double(m) * storing);
+}
+
+template <class T>
+void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n) {
+  const Matrix<T> a = p.a.at(row, 0), b = p.b.at(0, column), c = p.c.at(row, column);
+  Matrix<T> addend = p.addend.at(row, column);
+  const bool direct = c.data && (c.column_stride == 1 || n == 1);
+  const Scratch<T> buffer(direct ? 0 : m * n);
+  const Matrix<T> sums = direct ? c : Matrix<T>{buffer.data(), n};
+  if (addend.data && addend.column_stride != 1 && n > 1) {
+    copy_block(m, n, addend.block(), sums.block());
+    addend = sums;
+  }
+  if (suits_dots(p.n, p.k, a, b)) {
+    for (int64_t i = 0; i < m; ++i) {
+      for (int64_t j = 0; j < n; ++j) {
+        const T start = addend.data ? *addend.at(i, j).data : 0;
+        *sums.at(i, j).data = start + dot(p.k, a.at(i, 0).data, b.at(0, j).data);
+      }
+    }
+  } else {
+    multiply(m, n, p.k, a, b, sums, addend);
+  }
+  if (p.epilogue) {
+    SmallVector<Block, 9> blocks{sums.block()};
+    for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
+    map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
+  } else if (!direct) {
+    copy_block(m, n, sums.block(), c.block());
+  }
+}
+
+// Blocks of C. An element's value does not depend on the cuts, so they may follow the threads.
+struct Grid {
+  int64_t height, width;
+};
+
+template <class T>
+Grid choose_grid(const Product<T>& p, int64_t batch) {
+  constexpr int64_t kWidth = kPanelWidth<T>, kTaskWork = 1 << 17;
+  const int64_t work = p.m * std::max<int64_t>(p.n, kLanes<T>) * std::max<int64_t>(p.k, 8);
+  if (work < 2 * kTaskWork) return {p.m, p.n};
+
+  const bool buffered = p.epilogue || p.c.column_stride != 1;
+  const int64_t panels = ceil_div(p.n, kWidth);
+  int64_t across = ceil_div(p.n, block_columns<T>(p.k));
+  int64_t down = buffered ? ceil_div(p.m * ceil_div(p.n, across), 128 << 10) : 1;
+  const int64_t threads = ceil_div(std::min<int64_t>(host.num_threads(), work / kTaskWork), batch);
+  // Cutting the rows makes each task pack B again; cutting the columns makes it read A again.
+  const bool packs = !reads_in_place(p.m, p.n, p.k, p.b);
+  while (down * across < threads || (down * across % threads && down * across < 4 * threads)) {
+    const bool even_cut = panels % (across + 1) == 0 || panels >= 4 * (across + 1);
+    if (even_cut && (p.m < 16 * down || (packs && p.m / down < p.n / across))) {
+      ++across;
+    } else {
+      ++down;
+    }
+  }
+  return {round_up(ceil_div(p.m, down), 2), ceil_div(panels, across) * kWidth};
+}
+
+Block block_of(const View& view, int ndim) {
+  return {view.data(), view.dtype, broadcast_stride(view, ndim - 2, ndim),
+          broadcast_stride(view, ndim - 1, ndim)};
+}
+
+template <class T>
+Matrix<T> matrix_of(const View* view) {
+  if (!view) return {};
+  // The stride of an axis of size 1 is free, and 1 opens the fast paths.
+  const int ndim = view->ndim();
+  return {view->data<T>(), view->shape[ndim - 2] == 1 ? 1 : view->strides[ndim - 2],
+          view->shape[ndim - 1] == 1 ? 1 : view->strides[ndim - 1]};
+}
+
+template <class T>
+void matmul(const Program* epilogue, Views inputs, Views outputs) {
+  const View& out = *outputs[0];
+  const int ndim = out.ndim();
+  Product<T> first{
+      out.shape[ndim - 2],
+      out.shape.back(),
+      inputs[0]->shape.back(),
+      matrix_of<T>(inputs[0]),
+      matrix_of<T>(inputs[1]),
+      {},
+      epilogue ? Matrix<T>{nullptr, out.strides[ndim - 2], out.strides.back()} : matrix_of<T>(&out),
+      epilogue,
+      {}};
+  if (inputs[2]) {
+    const Block addend = block_of(*inputs[2], ndim);
+    first.addend = {inputs[2]->data<T>(), addend.row_stride, addend.column_stride};
+  }
+  SmallVector<const View*, 12> views;
+  views.append(inputs);
+  views.append(outputs);
+  for (size_t i = 3; epilogue && i < views.size(); ++i) {
+    first.extras.push_back(block_of(*views[i], ndim));
+  }
+  const bool flips = cost(first.n, first.m, first.k, first.b.transposed(), first.a.transposed(),
+                          first.c.transposed()) <
+                     0.95 * cost(first.m, first.n, first.k, first.a, first.b, first.c);
+  if (flips) first.transpose();
+
+  const int64_t batch = out.shape.first(ndim - 2).product();
+  const Grid grid = choose_grid(first, batch);
+  if (batch == 1 && grid.height >= first.m && grid.width >= first.n) {
+    return multiply_part(first, 0, 0, first.m, first.n);
+  }
+
+  LoopNest batches(views.size());
+  for (int axis = 0; axis < ndim - 2; ++axis) {
+    batches.add_loop(out.shape[axis], [&](size_t i) {
+      return views[i] ? broadcast_stride(*views[i], axis, ndim) : 0;
+    });
+  }
+  const int64_t down = ceil_div(first.m, grid.height), across = ceil_div(first.n, grid.width);
+  const int64_t work = grid.height * ceil_div(grid.width, kLanes<T>) * (first.k + 8) * 2 + 500;
+  parallel_for(batch * down * across, work, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t item = task / (down * across);
+      Product<T> p = first;
+      p.a.data += batches.offset(flips, item);
+      p.b.data += batches.offset(!flips, item);
+      p.addend.data += batches.offset(2, item);
+      if (!epilogue) p.c.data += batches.offset(3, item);
+      for (size_t i = 0; i < p.extras.size(); ++i) {
+        p.extras[i] = p.extras[i].shifted(batches.offset(3 + i, item));
+      }
+      const int64_t row = task / across % down * grid.height, column = task % across * grid.width;
+      multiply_part(p, row, column, std::min(grid.height, p.m - row),
+                    std::min(grid.width, p.n - column));
+    }
+  });
+}
+
+// Exact, and rare enough to be plain.
+void integer_matmul(const View& a, const View& b, const View& out) {
+  const LoopNest batches = outer_loops(out.shape, 2, {&a, &b, &out});
+  const int64_t m = out.shape[out.ndim() - 2], n = out.shape.back(), k = a.shape.back();
+  const Matrix x = matrix_of<int64_t>(&a), y = matrix_of<int64_t>(&b), z = matrix_of<int64_t>(&out);
+  parallel_for(batches.count() * m, 8 * n * k, [&](int64_t begin, int64_t end) {
+    const Scratch<int64_t> sums(n);
+    for (int64_t row = begin; row < end; ++row) {
+      std::fill_n(sums.data(), n, 0);
+      for (int64_t step = 0; step < k; ++step) {
+        const int64_t factor = x.at(row % m, step).data[batches.offset(0, row / m)];
+        const int64_t* terms = y.at(step, 0).data + batches.offset(1, row / m);
+        for (int64_t j = 0; j < n; ++j) sums[j] += factor * terms[j * y.column_stride];
+      }
+      copy_block(1, n, Block::of(sums.data(), 0),
+                 z.at(row % m, 0).block().shifted(batches.offset(2, row / m)));
+    }
+  });
+}
+
+}  // namespace
+
+template <>
+void run(const kernel::Matmul& attributes, Views inputs, Views outputs) {
+  if (outputs[0]->numel() == 0) return;
+  if (!is_float(inputs[0]->dtype)) return integer_matmul(*inputs[0], *inputs[1], *outputs[0]);
+  with_float_type(inputs[0]->dtype,
+                  [&]<class T> { matmul<T>(attributes.epilogue, inputs, outputs); });
+}
+
+}  // namespace tg::cpu

@@ -1,0 +1,50 @@
+// Passes over one contiguous row, shared by softmax, the norms and attention.
+#pragma once
+
+#include "cpu/kernels/vector_math.h"
+
+namespace tg::cpu {
+
+// The sum of `term(position, count)`, which must be 0 in the lanes past `count`. It moves to a
+// double often enough to stay accurate for any length.
+template <class T, class Term>
+TG_INLINE T row_sum(int64_t length, const Term& term) {
+  constexpr int64_t kSpan = 64 * kLanes<T>;
+  double total = 0;
+  for (int64_t start = 0; start < length; start += kSpan) {
+    Vec<T> sum(0);
+    for_vectors<T>(std::min(kSpan, length - start),
+                   [&](int64_t i, int64_t n) TG_LAMBDA { sum += term(start + i, n); });
+    total += reduce_add(sum);
+  }
+  return T(total);
+}
+
+// May miss a NaN, which then shows in the exponentials.
+template <class T>
+TG_INLINE T row_max(const T* x, int64_t length) {
+  Vec<T> largest(-kInfinity<T>);
+  for_vectors<T>(length, [&](int64_t i, int64_t n)
+                             TG_LAMBDA { largest = max(largest, load(x + i, n, -kInfinity<T>)); });
+  return reduce_max(largest);
+}
+
+// The sum of exp(x - shift). Keeps the terms in `terms` unless that is null.
+template <class T>
+TG_INLINE T sum_exponentials(const T* x, int64_t length, T shift, T* terms = nullptr) {
+  return row_sum<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+    const Vec<T> term = math::exp(load(x + i, n, -kInfinity<T>) - shift);
+    if (terms) store(terms + i, term, n);
+    return term;
+  });
+}
+
+// out = function(inputs...), vector by vector.
+template <class T, class Function, class... Pointers>
+TG_INLINE void map_row(int64_t length, T* out, const Function& function, Pointers... inputs) {
+  for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+    store(out + i, Vec<T>(function(load<T>(inputs + i, n)...)), n);
+  });
+}
+
+}  // namespace tg::cpu

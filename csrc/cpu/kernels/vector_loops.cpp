@@ -1,0 +1,85 @@
+// The float loops that have vector forms.
+#include "cpu/kernels/vector_math.h"
+#include "cpu/loops.h"
+
+namespace tg::cpu {
+namespace {
+
+template <class T, class Function, int kArity, int kSingles>
+struct VectorLoop {
+  static void loop(int64_t count, void* result, const void* a, const void* b, const void* c) {
+    const T* sources[] = {static_cast<const T*>(a), static_cast<const T*>(b),
+                          static_cast<const T*>(c)};
+    const Vec<T> singles[] = {*sources[0], *sources[1], *sources[2]};
+    const auto step = [&](int64_t i, int64_t n) TG_LAMBDA {
+      const auto argument = [&](int k) TG_LAMBDA {
+        return kSingles >> k & 1 ? singles[k] : load(sources[k] + i, n, T(1));
+      };
+      T* out = static_cast<T*>(result) + i;
+      if constexpr (kArity == 1) {
+        store(out, Vec<T>(Function()(argument(0))), n);
+      } else if constexpr (kArity == 2) {
+        store(out, Vec<T>(Function()(argument(0), argument(1))), n);
+      } else {
+        store(out, Vec<T>(Function()(argument(0), argument(1), argument(2))), n);
+      }
+    };
+    constexpr int kStride = (kArity == 1 ? 1 : 4) * kLanes<T>;
+    int64_t i = 0;
+    for (; i + kStride <= count; i += kStride) {
+      unrolled<kStride / kLanes<T>>([&](int k) TG_LAMBDA { step(i + k * kLanes<T>, kLanes<T>); });
+    }
+    for (; i < count; i += kLanes<T>) step(i, std::min<int64_t>(count - i, kLanes<T>));
+  }
+};
+
+template <class T>
+void add_all(LoopTable& table) {
+  using V = Vec<T>;
+  using enum Opcode;
+#define LOOP(opcode, parameters, value) \
+  add_loops<VectorLoop, T, opcode>(table, [] parameters TG_LAMBDA { return value; })
+  LOOP(Copy, (V x), x);
+  LOOP(Neg, (V x), x ^ V(T(-0.0)));
+  LOOP(Abs, (V x), abs(x));
+  LOOP(Floor, (V x), floor(x) | (x & V(T(-0.0))));
+  LOOP(Ceil, (V x), ceil(x) | (x & V(T(-0.0))));
+  LOOP(Round, (V x), nearbyint(x));
+  LOOP(Trunc, (V x), trunc(x) | (x & V(T(-0.0))));
+  LOOP(Sqrt, (V x), sqrt(x));
+  LOOP(Exp, (V x), math::exp(x));
+  LOOP(Expm1, (V x), expm1(x));
+  LOOP(Log, (V x), log(x));
+  LOOP(Log1p, (V x), log1p(x));
+  LOOP(Sigmoid, (V x), math::sigmoid(x));
+  LOOP(Tanh, (V x), math::tanh(x));
+  LOOP(Sin, (V x), sin(x));
+  LOOP(Cos, (V x), cos(x));
+  if constexpr (std::is_same_v<T, float>) {
+    LOOP(Erf, (V x), math::erf(x));
+    LOOP(Erfc, (V x), math::erfc(x));
+  }
+  LOOP(Add, (V a, V b), a + b);
+  LOOP(Sub, (V a, V b), a - b);
+  LOOP(Mul, (V a, V b), a * b);
+  LOOP(Div, (V a, V b), a / b);
+  LOOP(Chain, (V g, V slope), select(g == V(0), V(0), g * slope));
+  LOOP(Max, (V a, V b), math::maximum(a, b));
+  LOOP(Min, (V a, V b), math::minimum(a, b));
+  LOOP(Less, (V a, V b), select(a < b, V(1), V(0)));
+  LOOP(LessEqual, (V a, V b), select(a <= b, V(1), V(0)));
+  LOOP(Equal, (V a, V b), select(a == b, V(1), V(0)));
+  LOOP(NotEqual, (V a, V b), select(a == b, V(0), V(1)));
+  LOOP(MulAdd, (V a, V b, V c), fma(a, b, c));
+  LOOP(SubMul, (V a, V b, V c), fnma(a, b, c));
+  LOOP(Where, (V condition, V a, V b), select(condition == V(0), b, a));
+#undef LOOP
+}
+
+}  // namespace
+
+void add_vector_loops(LoopTable& table, DType dtype) {
+  if (is_float(dtype)) with_float_type(dtype, [&]<class T> { add_all<T>(table); });
+}
+
+}  // namespace tg::cpu

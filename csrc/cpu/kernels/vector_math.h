@@ -1,0 +1,107 @@
+// Functions of vectors. The float32 ones that training leans on are our own, within 3 ulp: their
+// polynomials are minimax fits of the relative error.
+#pragma once
+
+#include "cpu/kernels/simd.h"
+
+namespace tg::cpu::math {
+
+using Floats = Vec<float>;
+using Doubles = Vec<double>;
+
+// c0 + c1 x + c2 x^2 + ...
+template <class... Rest>
+TG_INLINE Floats polynomial(Floats x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return c0;
+  } else {
+    return fma(polynomial(x, rest...), x, Floats(c0));
+  }
+}
+
+// Unlike the processor's max and min, these keep a NaN from either side.
+template <class T>
+TG_INLINE Vec<T> maximum(Vec<T> a, Vec<T> b) {
+  return select((a > b) | (a != a), a, b);
+}
+template <class T>
+TG_INLINE Vec<T> minimum(Vec<T> a, Vec<T> b) {
+  return select((a < b) | (a != a), a, b);
+}
+
+// Keeps a NaN.
+TG_INLINE Floats clamp(Floats x, float lowest, float highest) {
+#if defined(__AVX512F__)
+  return _mm512_min_ps(Floats(highest), _mm512_max_ps(Floats(lowest), x));
+#else
+  return select(x < lowest, Floats(lowest), select(x > highest, Floats(highest), x));
+#endif
+}
+
+// x * 2^n, for a whole n between -250 and 250.
+TG_INLINE Floats scale(Floats x, Floats n) {
+#if defined(__AVX512F__)
+  return _mm512_scalef_ps(x, n);
+#else
+  const auto power = [](Vec<int32_t> k) { return xsimd::bitwise_cast<float>((k + 127) << 23); };
+  const Vec<int32_t> whole = xsimd::to_int(n), half = whole >> 1;
+  return x * power(half) * power(whole - half);
+#endif
+}
+
+// e^x = 2^n (1 + fraction)
+struct Exponential {
+  Floats n, fraction;
+};
+
+TG_INLINE Exponential split_exponential(Floats x) {
+  constexpr float kRounder = 12582912;  // 1.5 * 2^23: adding it rounds to a whole number.
+  const Floats n = fma(x, Floats(1.44269504f), Floats(kRounder)) - kRounder;
+  const Floats r = fma(n, Floats(2.12194440e-4f), fma(n, Floats(-0.693359375f), x));
+  const Floats tail =
+      polynomial(r, 0.49999997f, 0.166665435f, 0.0416672006f, 0.008366514f, 0.00138825225f);
+  return {n, fma(r * r, tail, r)};
+}
+
+TG_INLINE Floats exp(Floats x) {
+  const auto [n, fraction] = split_exponential(clamp(x, -110, 90));
+  return scale(fraction + 1, n);
+}
+
+TG_INLINE Floats tanh(Floats x) {
+  const auto [n, fraction] = split_exponential(clamp(2 * abs(x), 0, 20));
+  const Floats power = scale(1, n), expm1 = fma(power, fraction, power - 1);
+  return expm1 / (expm1 + 2) | (x & Floats(-0.f));
+}
+
+TG_INLINE Floats erfc_of_positive(Floats x) {
+  x = clamp(x, 0, 11);
+  const Floats t = 2 / (2 + x), square = x * x;
+  const Floats scaled =
+      t * polynomial(t, 0.282086223f, 0.282378763f, 0.243078828f, 0.202785119f, -0.0268569924f,
+                     0.278401822f, -0.487491518f, 0.284715414f, -0.0590976737f);
+  // The second factor restores what rounding took from the square.
+  return exp(-square) * fnma(fms(x, x, square), scaled, scaled);
+}
+
+TG_INLINE Floats erfc(Floats x) {
+  const Floats tail = erfc_of_positive(abs(x));
+  return select(x < 0, 2 - tail, tail);
+}
+
+TG_INLINE Floats erf(Floats x) {
+  const Floats size = abs(x);
+  const Floats near_zero = size * polynomial(x * x, 1.12837911f, -0.37612325f, 0.112801798f,
+                                             -0.0267113112f, 0.0049175513f, -0.000563142181f);
+  return select(size < 1, near_zero, 1 - erfc_of_positive(size)) | (x & Floats(-0.f));
+}
+
+inline Doubles exp(Doubles x) { return xsimd::exp(x); }
+inline Doubles tanh(Doubles x) { return xsimd::tanh(x); }
+
+template <class T>
+TG_INLINE Vec<T> sigmoid(Vec<T> x) {
+  return T(1) / (T(1) + math::exp(-x));
+}
+
+}  // namespace tg::cpu::math

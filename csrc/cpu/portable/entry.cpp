@@ -1,0 +1,14 @@
+#include "cpu/parallel.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+
+extern "C" [[gnu::visibility("default")]] KernelLibrary tg_open_kernel_library(Host lender) {
+  host = lender;
+  return {[](const Instruction& instruction) {
+    std::visit([&](const auto& kernel) { run(kernel, instruction.inputs, instruction.outputs); },
+               instruction.kernel);
+  }};
+}
+
+}  // namespace tg::cpu

@@ -1,0 +1,244 @@
+// Runs an elementwise program: step by step, over tiles small enough to stay in the L1 cache.
+#include "cpu/block.h"
+#include "cpu/loop_nest.h"
+#include "cpu/loops.h"
+#include "cpu/parallel.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+namespace {
+
+const std::array<LoopTable, kDTypeCount> kLoops = [] {
+  std::array<LoopTable, kDTypeCount> tables{};
+  for (int i = 0; i < kDTypeCount; ++i) {
+    add_scalar_loops(tables[i], compute_type(DType(i)));
+    add_vector_loops(tables[i], compute_type(DType(i)));
+  }
+  return tables;
+}();
+
+constexpr int64_t kTileBudgetBytes = 24 << 10;
+
+// Whether the loops can use this memory as it is. A bool is read as a byte but never written as
+// one, because arithmetic can give more than 1.
+bool has_type(const Block& block, DType compute, bool is_output) {
+  return block.dtype == compute ||
+         (block.dtype == DType::Bool && compute == DType::UInt8 && !is_output);
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, DType compute, const Block* blocks, int64_t rows,
+              int64_t columns)
+      : program_(program), compute_(compute), blocks_(blocks), rows_(rows), columns_(columns) {
+    for (size_t i = 0; i < program.constants.size(); ++i) {
+      set_single(program.first_constant() + int(i), &program.constants[i], DType::Float64);
+    }
+  }
+
+  void run() {
+    const int ports = program_.first_constant();
+    int live = program_.temporaries;
+    bool packed = true, transposed = false, typed = true;
+    for (int slot = 0; slot < ports; ++slot) {
+      const Block& block = blocks_[slot];
+      const bool repeats =
+          (columns_ == 1 || block.column_stride == 0) && (rows_ == 1 || block.row_stride == 0);
+      if ((fixed_[slot] = repeats && slot < program_.inputs)) {
+        set_single(slot, block.data, block.dtype);
+        continue;
+      }
+      ++live;
+      data_[slot] = block.data;
+      single_[slot] = false;
+      typed &= has_type(block, compute_, slot >= program_.inputs);
+      packed &= is_packed(block, rows_, columns_);
+      transposed |= rows_ > 1 && block.row_stride == 1 && std::abs(block.column_stride) > 1;
+    }
+    if (packed && typed && program_.steps.size() == 1) return run_steps(rows_ * columns_);
+
+    const int64_t budget = std::max<int64_t>(kTileBudgetBytes / live / 256 * 256, 1024);
+    const int64_t tile = std::min(budget / size_of(compute_), round_up(rows_ * columns_, 64));
+    int64_t width = std::min(columns_, transposed ? std::max<int64_t>(tile / 256 * 16, 16) : tile);
+    int64_t height = !packed && !transposed && width >= 256 ? 1 : std::min(tile / width, rows_);
+    if (transposed && height > 16) height -= height % 16;
+
+    tile_bytes_ = tile * size_of(compute_);
+    const Scratch<char> buffers((ports + program_.temporaries) * tile_bytes_);
+    buffers_ = buffers.data();
+    for (int i = 0; i < program_.temporaries; ++i) {
+      data_[program_.first_temporary() + i] = buffer(ports + i);
+    }
+    std::fill_n(gathered_, program_.inputs, nullptr);
+    for (int64_t r = 0; r < rows_; r += height) {
+      for (int64_t c = 0; c < columns_; c += width) {
+        run_tile(r, c, std::min(height, rows_ - r), std::min(width, columns_ - c),
+                 c == 0 && width == columns_);
+      }
+    }
+  }
+
+ private:
+  static bool is_packed(const Block& block, int64_t rows, int64_t columns) {
+    return (columns == 1 || block.column_stride == 1) && (rows == 1 || block.row_stride == columns);
+  }
+
+  char* buffer(int index) const { return buffers_ + index * tile_bytes_; }
+
+  void set_single(int slot, const void* value, DType dtype) {
+    data_[slot] = &cells_[slot];
+    single_[slot] = true;
+    if (dtype == DType::Float64 && compute_ == DType::Float32) {
+      const float narrow = float(*static_cast<const double*>(value));
+      std::memcpy(data_[slot], &narrow, sizeof narrow);
+    } else {
+      convert(1, value, dtype, data_[slot], compute_);
+    }
+  }
+
+  void run_tile(int64_t row, int64_t column, int64_t height, int64_t width, bool whole_rows) {
+    const int ports = program_.first_constant();
+    for (int slot = 0; slot < ports; ++slot) {
+      if (fixed_[slot]) continue;
+      const Block block = blocks_[slot].at(row, column);
+      const bool is_output = slot >= program_.inputs;
+      if (!is_output && height == 1 && block.column_stride == 0) {
+        set_single(slot, block.data, block.dtype);
+        continue;
+      }
+      single_[slot] = false;
+      const bool direct = has_type(block, compute_, is_output) && is_packed(block, height, width);
+      data_[slot] = direct ? block.data : buffer(slot);
+      // A broadcast row, such as a bias, is the same in every tile.
+      if (direct || is_output || (whole_rows && gathered_[slot] == block.data)) continue;
+      copy_block(height, width, block, {buffer(slot), compute_, width, 1});
+      gathered_[slot] = block.data;
+    }
+    run_steps(height * width);
+    for (int slot = program_.inputs; slot < ports; ++slot) {
+      if (data_[slot] != buffer(slot)) continue;
+      copy_block(height, width, {buffer(slot), compute_, width, 1}, blocks_[slot].at(row, column));
+    }
+  }
+
+  void run_steps(int64_t count) {
+    const LoopTable& loops = kLoops[int(compute_)];
+    for (const Program::Step& step : program_.steps) {
+      const auto [a, b, c] = step.arguments;
+      const int all = (1 << arity_of(step.opcode)) - 1;
+      const int singles = (single_[a] | single_[b] << 1 | single_[c] << 2) & all;
+      char* result = static_cast<char*>(data_[step.result]);
+      const bool single = singles == all;
+      loops[int(step.opcode)][single ? 0 : singles](single ? 1 : count, result, data_[a], data_[b],
+                                                    data_[c]);
+      single_[step.result] = single;
+      if (single && count > 1 && step.result < program_.first_constant()) {
+        copy_block(1, count, {result, compute_, 0, 0}, {result, compute_, 0, 1});
+      }
+    }
+  }
+
+  const Program& program_;
+  const DType compute_;
+  const Block* blocks_;
+  const int64_t rows_, columns_;
+  char* buffers_ = nullptr;
+  int64_t tile_bytes_ = 0;
+
+  void* data_[Program::kMaxSlots];
+  bool single_[Program::kMaxSlots];  // The slot holds one value for the whole tile.
+  bool fixed_[Program::kMaxSlots];   // ... and for every tile.
+  const char* gathered_[Program::kMaxSlots];
+  int64_t cells_[Program::kMaxSlots];
+};
+
+using Blocks = SmallVector<Block, 16>;
+
+// The usual case, which needs no loop nest: every view is one value or contiguous.
+bool as_flat_blocks(Views views, int64_t count, Blocks& blocks) {
+  for (const View* view : views) {
+    const int64_t own = view->numel();
+    if (own != 1 && (own != count || !view->is_contiguous())) return false;
+    blocks.push_back({view->data(), view->dtype, 0, own != 1});
+  }
+  return true;
+}
+
+// Calls `map_block` on pieces of `outer` x `rows` x `columns`, on several threads if it pays.
+void map_in_pieces(const kernel::Map& map, const Blocks& blocks, const LoopNest& outer,
+                   int64_t rows, int64_t columns) {
+  const Program& program = *map.program;
+  const auto piece = [&](int64_t position, int64_t row, int64_t column, int64_t h, int64_t w) {
+    Blocks moved;
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      moved.push_back(blocks[i].at(row, column).shifted(outer.offset(i, position)));
+    }
+    map_block(program, map.compute, moved.data(), h, w);
+  };
+  // The unit is a band of rows, or a run of a long row.
+  const bool by_rows = rows >= 64 || columns < 1024;
+  const int64_t length = by_rows ? rows : columns;
+  const int64_t unit = by_rows ? (rows >= 64 ? 16 : 1) : 256, units = ceil_div(length, unit);
+  const int64_t work = unit * (by_rows ? columns : rows) * program.cost;
+  parallel_for(outer.count() * units, work, [&](int64_t begin, int64_t end) {
+    while (begin < end) {
+      const int64_t position = begin / units, first = begin % units;
+      const int64_t taken = std::min(units - first, end - begin), start = first * unit;
+      const int64_t size = std::min(taken * unit, length - start);
+      by_rows ? piece(position, start, 0, size, columns) : piece(position, 0, start, rows, size);
+      begin += taken;
+    }
+  });
+}
+
+[[gnu::noinline]] void map_strided(const kernel::Map& map, Views inputs, Views outputs) {
+  SmallVector<const View*, 16> views;
+  views.append(inputs);
+  views.append(outputs);
+  const View& leader = *outputs[0];
+  LoopNest nest(views.size());
+  for (int64_t axis : memory_order(leader)) {
+    nest.add_loop(leader.shape[axis],
+                  [&](size_t i) { return broadcast_stride(*views[i], axis, leader.ndim()); });
+  }
+  const LoopNest::Loop columns = nest.pop_loop();
+  // If an input runs along another axis, take that one for the rows: the block is then a transpose.
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Dims& strides = nest.strides[i];
+    const int level = int(std::find(strides.begin(), strides.end(), 1) - strides.begin());
+    if (std::abs(columns.strides[i]) <= 1 || level >= nest.depth() - 1) continue;
+    std::swap(nest.shape[level], nest.shape.back());
+    for (Dims& each : nest.strides) std::swap(each[level], each.back());
+    break;
+  }
+  const LoopNest::Loop rows = nest.pop_loop();
+  Blocks blocks;
+  for (size_t i = 0; i < views.size(); ++i) {
+    blocks.push_back({views[i]->data(), views[i]->dtype, rows.strides[i], columns.strides[i]});
+  }
+  map_in_pieces(map, blocks, nest, rows.size, columns.size);
+}
+
+}  // namespace
+
+void map_block(const Program& program, DType compute, const Block* blocks, int64_t rows,
+               int64_t columns) {
+  if (&program == &copy_program()) return copy_block(rows, columns, blocks[0], blocks[1]);
+  Interpreter(program, compute, blocks, rows, columns).run();
+}
+
+template <>
+void run(const kernel::Map& map, Views inputs, Views outputs) {
+  const int64_t count = outputs[0]->numel();
+  if (count == 0) return;
+  Blocks blocks;
+  if (!as_flat_blocks(inputs, count, blocks) || !as_flat_blocks(outputs, count, blocks)) {
+    return map_strided(map, inputs, outputs);
+  }
+  if (count * map.program->cost < 2 * kGrain) {
+    return map_block(*map.program, map.compute, blocks.data(), 1, count);
+  }
+  map_in_pieces(map, blocks, LoopNest(blocks.size()), 1, count);
+}
+
+}  // namespace tg::cpu

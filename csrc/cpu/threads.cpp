@@ -1,0 +1,198 @@
+// The workers are one OpenMP team that stays inside its parallel region and waits for jobs. A
+// region for each kernel would end in OpenMP's barrier, which spins for milliseconds on a thread
+// that the system has descheduled. Here the caller waits only for tasks that a worker has really
+// begun.
+#include "cpu/threads.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "core/error.h"
+#include "cpu/float_mode.h"
+#include "cpu/limits.h"
+
+namespace tg::cpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMaxThreads = 1024;
+
+void relax() {
+#if defined(__x86_64__)
+  _mm_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+// Polls for a short time, offering the core to other processes. Returns whether `ready` held.
+template <class Condition>
+bool spin_until(Condition ready) {
+  std::chrono::steady_clock::time_point deadline;
+  for (int round = 0;; ++round) {
+    for (int i = 0; i < 128; ++i) {
+      if (ready()) return true;
+      relax();
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (round == 0) deadline = now + 300us;
+    if (now > deadline) return false;
+    std::this_thread::yield();
+  }
+}
+
+class Team {
+ public:
+  explicit Team(int size) : shares_(size) {
+    host_ = std::thread([this, size] {
+      sigset_t all;  // Signals are for Python's thread. Workers inherit this mask.
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+#pragma omp parallel num_threads(size - 1)
+      serve(omp_get_thread_num() + 1);
+    });
+  }
+
+  ~Team() {
+    stopping_ = true;
+    state_ += kJob;
+    wake();
+    host_.join();
+  }
+
+  int size() const { return int(shares_.size()); }
+
+  void run(int64_t count, Task task, const void* context) {
+    task_ = task;
+    context_ = context;
+    // Neighbouring tasks go to one thread, which then finds its data still cached the next time.
+    for (int i = 0; i < size(); ++i) {
+      shares_[i].next.store((count * i + size() - 1) / size(), std::memory_order_relaxed);
+      shares_[i].end = (count * (i + 1) + size() - 1) / size();
+    }
+    state_ += kJob + kOpen;
+    wake();
+    work(0);
+    if ((state_ -= kOpen) & kWorkers) wait([this] { return (state_ & kWorkers) == 0; });
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+ private:
+  // The state packs the job's number, whether workers may still join it, and how many are in it.
+  static constexpr uint64_t kWorkers = 0xffff, kOpen = 1 << 16, kJob = 1 << 17;
+
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  void serve(int me) {
+    const FlushToZero mode;
+    for (uint64_t last_job = 0; !stopping_;) {
+      wait([&] { return state_ / kJob != last_job || stopping_; });
+      uint64_t state = state_;
+      while ((state & kOpen) && !state_.compare_exchange_weak(state, state + 1)) relax();
+      last_job = state / kJob;
+      if (!(state & kOpen)) continue;
+      work(me);
+      if ((--state_ & (kOpen | kWorkers)) == 0) wake();
+    }
+  }
+
+  // Does this thread's own share, then helps with the others.
+  void work(int me) {
+    try {
+      for (int i = 0; i < size(); ++i) {
+        Share& share = shares_[(me + i) % size()];
+        while (share.next.load(std::memory_order_relaxed) < share.end) {
+          const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
+          if (index < share.end) task_(context_, index);
+        }
+      }
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      error_ = std::current_exception();
+    }
+  }
+
+  template <class Condition>
+  void wait(Condition ready) {
+    if (spin_until(ready)) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, ready);
+    --sleepers_;
+  }
+
+  void wake() {
+    if (sleepers_ == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+  alignas(64) std::atomic<uint64_t> state_ = 0;
+  Task task_ = nullptr;
+  const void* context_ = nullptr;
+  std::vector<Share> shares_;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> stopping_ = false;
+
+  alignas(64) std::mutex mutex_;
+  std::condition_variable changed_;
+  std::exception_ptr error_;
+  std::thread host_;
+};
+
+int initial_num_threads() {
+  const char* variable = std::getenv("OMP_NUM_THREADS");
+  const int asked = variable ? std::atoi(variable) : 0;
+  return std::min(asked > 0 ? asked : default_num_threads(allowed_cpus(), ""), kMaxThreads);
+}
+
+std::atomic<int> wanted_threads = initial_num_threads();
+std::atomic<bool> team_is_busy = false;
+Team* team = nullptr;  // Never destroyed: a daemon thread may be using it at exit.
+
+// A child has none of the workers, and libgomp cannot start new ones there.
+bool forked = false;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+
+}  // namespace
+
+int num_threads() { return forked ? 1 : wanted_threads.load(); }
+
+void set_num_threads(int64_t count) {
+  if (count < 1 || count > kMaxThreads) {
+    fail(Fault::Value, "set_num_threads: expected 1 to ", kMaxThreads, ", got ", count);
+  }
+  wanted_threads = int(count);
+}
+
+void run_tasks(int64_t count, Task task, const void* context) {
+  const int threads = num_threads();
+  if (count < 2 || threads < 2 || team_is_busy || team_is_busy.exchange(true)) {
+    for (int64_t index = 0; index < count; ++index) task(context, index);
+    return;
+  }
+  struct Release {
+    ~Release() { team_is_busy.store(false, std::memory_order_release); }
+  } release;
+  if (!team || team->size() != threads) {
+    delete std::exchange(team, nullptr);
+    team = new Team(threads);
+  }
+  team->run(count, task, context);
+}
+
+}  // namespace tg::cpu

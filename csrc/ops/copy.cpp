@@ -1,0 +1,161 @@
+#include "ops/copy.h"
+
+#include <cmath>
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/create.h"
+#include "ops/elementwise.h"
+#include "ops/map.h"
+#include "ops/reduce.h"
+#include "ops/views.h"
+#include "ops/write.h"
+
+namespace tg::ops {
+namespace {
+
+struct Copy {
+  static constexpr const char* name = "copy";
+  DType dtype;
+  std::optional<Dims> strides;  // By default, as the input lies.
+
+  Tensor forward(Inputs inputs) const {
+    const Tensor& x = inputs[0];
+    Tensor result =
+        strides ? Tensor::empty(x.shape(), *strides, dtype, x.backend()) : empty_like(x, dtype);
+    submit_copy(x.view(), result.view());
+    return result;
+  }
+  void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
+};
+
+// Writes its second input over its first.
+struct Overwrite {
+  static constexpr const char* name = "copy_";
+
+  Tensor forward(Inputs inputs) const {
+    submit_copy(inputs[1].view(), inputs[0].view());
+    return alias(inputs[0]);
+  }
+  void backward(Backward& pass) const {
+    const Tensor& g = pass.grad();
+    if (pass.needs(0)) pass.give(0, expand(zeros({}, g.dtype(), g.backend()), g.shape()));
+    pass.give(1, pass.take_grad());
+  }
+};
+
+}  // namespace
+
+Tensor clone(const Tensor& x) { return apply(Copy{x.dtype(), {}}, {x}); }
+
+Tensor to(const Tensor& x, DType dtype) {
+  return !x || x.dtype() == dtype ? x : apply(Copy{dtype, {}}, {x});
+}
+
+Tensor to(const Tensor& x, std::optional<DType> dtype) { return dtype ? to(x, *dtype) : x; }
+
+Tensor relaid(const Tensor& x, const Dims& strides, DType dtype) {
+  return apply(Copy{dtype, strides}, {x});
+}
+
+Tensor contiguous(const Tensor& x) {
+  reveal_layout(x);
+  return packed(x, x.dtype());
+}
+
+Tensor packed(const Tensor& x, DType dtype) {
+  if (!x || (x.dtype() == dtype && x.view().is_contiguous())) return x;
+  return relaid(x, contiguous_strides(x.shape()), dtype);
+}
+
+DType common_float_type(const char* op, Inputs tensors) {
+  DType dtype = tensors[0].dtype();
+  for (const Tensor& tensor : tensors) {
+    if (!tensor) continue;
+    if (!is_float(tensor.dtype())) {
+      fail(Fault::DType, op, ": needs floating-point tensors, got ", tensor.dtype(),
+           "; convert with .float()");
+    }
+    dtype = promote(dtype, tensor.dtype());
+  }
+  return dtype;
+}
+
+Tensor copy_(const Tensor& destination, const Operand& source) {
+  if (!broadcasts_to(source.shape(), destination.shape())) {
+    fail(Fault::Shape, "cannot write shape ", source.shape(), " into shape ", destination.shape(),
+         "; counted from the right, its sizes must be the same or 1");
+  }
+  const bool recorded = needed_gradients({destination, source});
+  check_writable("copy_", destination, recorded);
+  // `x[i] += y` ends by assigning x[i] to itself.
+  if (!recorded && overlap_of(destination.view(), source.view()) == Overlap::Same)
+    return destination;
+  const Tensor safe = source.is_number() ? as_element("copy_", source, destination.dtype())
+                                         : Operand(apart_from(destination, source));
+  record_write(destination, apply(Overwrite{}, {destination, safe}));
+  return destination;
+}
+
+Tensor fill_(const Tensor& destination, const Operand& value) {
+  if (value.ndim() > 0) {
+    fail(Fault::Shape, "fill_: the value must be a number or 0-d, got shape ", value.shape());
+  }
+  return copy_(destination, value);
+}
+
+Operand as_element(const char* op, const Operand& value, DType dtype) {
+  if (!value.is_number()) return to(value, dtype);
+  const double number = value.view().number();
+  if (is_float(dtype)) return value;
+  if (dtype == DType::Bool) return number != 0;
+  if (dtype == DType::Int64 && !is_float(value.dtype())) return value;
+  const double limit = dtype == DType::UInt8 ? 256 : dtype == DType::Int32 ? 0x1p31 : 0x1p63;
+  if (!(number < limit && number >= (dtype == DType::UInt8 ? 0 : -limit))) {
+    fail(Fault::Shape, op, ": the value ", number, " does not fit ", dtype);
+  }
+  return int64_t(number);
+}
+
+View item(const char* op, const Tensor& x) {
+  if (x.is_number()) return x.view();
+  if (x.numel() != 1) {
+    fail(Fault::Shape, op, ": the tensor must have one element, but its shape is ", x.shape(),
+         "; index it, or reduce it with .sum(), .any() or .all()");
+  }
+  const GradMode mode(false);
+  const Tensor wide = is_half(x.dtype()) ? to(x, DType::Float32) : x;
+  const char* data = host_data(wide.view());
+  return with_compute_type(wide.dtype(), [&]<class T> {
+    const T value = *reinterpret_cast<const T*>(data);
+    return std::is_integral_v<T> ? View::of_integer(int64_t(value)) : View::of_real(double(value));
+  });
+}
+
+}  // namespace tg::ops
+
+namespace tg::gradient_math {
+
+Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value) {
+  return ops::full(shape, value, dtype, backend);
+}
+
+Tensor add(const Tensor& a, const Tensor& b) { return ops::add(a, b); }
+
+void add_in_place(const Tensor& total, const Tensor& more) { ops::add.run_in_place({total, more}); }
+
+Tensor reduce_to(const Tensor& gradient, const Dims& shape, DType dtype) {
+  return ops::to(ops::sum_to(gradient, shape), dtype);
+}
+
+Tensor copy_like(const Tensor& gradient, const Tensor& model) {
+  const Dims& shape = gradient.shape();
+  const bool follows = !model->hidden_layout && model.shape() == shape;
+  return ops::relaid(gradient,
+                     follows ? strides_like(shape, model.strides()) : contiguous_strides(shape),
+                     gradient.dtype());
+}
+
+Tensor identity(const Tensor& tensor) { return ops::view(tensor, tensor.shape()); }
+
+}  // namespace tg::gradient_math

@@ -1,0 +1,165 @@
+#include "ops/map.h"
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/copy.h"
+#include "ops/write.h"
+
+namespace tg::ops {
+namespace {
+
+struct Types {
+  DType compute, result;
+};
+
+// A comparison with 300 must not become one with 44 because the tensor is uint8.
+DType widened_for_numbers(DType compute, Inputs operands) {
+  if (compute >= DType::Int64) return compute;
+  for (const Tensor& operand : operands) {
+    if (operand.ndim() > 0 || operand.dtype() <= compute) continue;
+    const int64_t value = operand.view().integer;
+    const int64_t narrowed = compute == DType::Int32 ? int32_t(value) : uint8_t(value);
+    if (!operand.is_number() || narrowed != value) return DType::Int64;
+  }
+  return compute;
+}
+
+Types types_for(const Elementwise::Declaration& op, Inputs operands) {
+  DType dtype = promoted_type(operands);
+  if (!is_float(dtype)) {
+    if (op.typing == Typing::Float || op.typing == Typing::FloatTest) dtype = default_float;
+    if (op.typing == Typing::Numeric && dtype == DType::Bool) {
+      fail(Fault::DType, op.name,
+           ": not defined for bool; use ~, &, | and ^, or convert with .int()");
+    }
+  } else if (op.typing == Typing::Integer) {
+    fail(Fault::DType, op.name, ": needs integer or bool arguments, got ", dtype);
+  }
+  const bool tests = op.typing == Typing::Comparison || op.typing == Typing::FloatTest;
+  return {widened_for_numbers(compute_type(dtype), operands), tests ? DType::Bool : dtype};
+}
+
+// A result lies as its first full-size input does, so that the kernel streams through both.
+Tensor empty_result(const char* op, Inputs inputs, DType dtype) {
+  const Tensor* leader = &inputs[0];
+  bool uniform = true;
+  for (const Tensor& input : inputs.subspan(1)) {
+    if (input.is_number()) continue;
+    if (leader->is_number() || leader->ndim() == 0) leader = &input;
+    uniform =
+        uniform && (input.ndim() == 0 || input.shape() == leader->shape()) && !input->hidden_layout;
+  }
+  if (uniform && leader->view().is_contiguous()) return leader->new_empty(leader->shape(), dtype);
+
+  Dims shape;
+  for (const Tensor& input : inputs) shape = broadcast_shapes(op, shape, input.shape());
+  const Tensor* model = nullptr;
+  for (const Tensor& input : inputs) {
+    const bool is_full = input.shape() == shape && std::ranges::count(input.strides(), 0) == 0;
+    if (is_full && (!model || (input->hidden_layout && !(*model)->hidden_layout))) model = &input;
+  }
+  return model ? empty_like(*model, dtype) : leader->new_empty(shape, dtype);
+}
+
+struct Map {
+  const char* name;
+  const Function* function;
+  Types types;
+  const Tensor* destination = nullptr;  // For an op in place; valid only during `forward`.
+
+  Tensor forward(Inputs inputs) const {
+    Tensor result = destination ? alias(*destination) : empty_result(name, inputs, types.result);
+    SmallVector<const View*, 8> views;
+    for (const Tensor& input : inputs) views.push_back(&input.view());
+    const View* output = &result.view();
+    submit({kernel::Map{&function->program, types.compute}, views, {&output, 1}});
+    return result;
+  }
+
+  Keep keeps(Bits needed) const {
+    Keep keep;
+    for (int i = 0; needed; ++i, needed >>= 1) {
+      if (!(needed & 1)) continue;
+      const Function::Derivative& derivative = function->derivative(i);
+      keep.inputs |= derivative.kept_inputs;
+      keep.outputs |= derivative.keeps_output;
+    }
+    return keep;
+  }
+
+  // A derivative is another formula, so it is one kernel and can be differentiated in turn.
+  void backward(Backward& pass) const {
+    for (int i = 0; i < pass.input_count(); ++i) {
+      if (!pass.needs(i)) continue;
+      const Function::Derivative& derivative = function->derivative(i);
+      if (!derivative.function) {
+        pass.give(i, pass.grad());
+        continue;
+      }
+      Tensors values{pass.grad()};
+      for (int source : derivative.sources) {
+        values.push_back(source == Function::kOutput ? pass.output() : pass.input(source));
+      }
+      pass.give(i, apply(Map{name, derivative.function.get(), types}, values));
+    }
+  }
+};
+
+}  // namespace
+
+DType promoted_type(Inputs operands) {
+  int by_rank[3] = {-1, -1, -1};
+  for (const Tensor& operand : operands) {
+    const bool is_number = operand.is_number();
+    const DType dtype = is_number && is_float(operand.dtype()) ? default_float : operand.dtype();
+    int& best = by_rank[is_number ? 2 : operand.ndim() == 0];
+    best = int(best < 0 ? dtype : promote(DType(best), dtype));
+  }
+  int result = -1;
+  for (int dtype : by_rank) {
+    if (dtype >= 0 && (result < 0 || category_of(DType(dtype)) > category_of(DType(result)))) {
+      result = dtype;
+    }
+  }
+  return DType(result);
+}
+
+Tensor empty_like(const Tensor& model, DType dtype) {
+  if (model.view().is_contiguous()) return model.new_empty(model.shape(), dtype);
+  const Dims strides = strides_like(model.shape(), model.strides());
+  Tensor result = Tensor::empty(model.shape(), strides, dtype, model.backend());
+  result->hidden_layout = model->hidden_layout;
+  return result;
+}
+
+Tensor Elementwise::run(Inputs arguments) const {
+  return tg::apply(Map{declared.name, &function(), types_for(declared, arguments)}, arguments);
+}
+
+Tensor Elementwise::run_into(const Tensor& destination, Inputs arguments) const {
+  const Map map{declared.name, &function(), types_for(declared, arguments), &destination};
+  if (category_of(map.types.result) > category_of(destination.dtype())) {
+    fail(Fault::DType, map.name, "_: the result is ", map.types.result, " and cannot be stored in ",
+         destination.dtype(), "; convert the tensor first, or do not work in place");
+  }
+  const Bits needed = needed_gradients(arguments);
+  check_writable(map.name, destination, needed);
+  const Bits kept = needed && is_float(map.types.result) ? map.keeps(needed).inputs : 0;
+  Tensors safe;
+  for (const Tensor& argument : arguments) {
+    if (!broadcasts_to(argument.shape(), destination.shape())) {
+      fail(Fault::Shape, map.name, "_: shape ", argument.shape(), " does not broadcast to ",
+           destination.shape(), ", the shape of the tensor that is written");
+    }
+    // Copy what the write would spoil: before it is read, or before the derivative reads it.
+    const bool spoiled = (kept >> safe.size() & 1) &&
+                         argument.view().storage.get() == destination.view().storage.get();
+    const bool overlaps = overlap_of(argument.view(), destination.view()) == Overlap::Partial;
+    safe.push_back(spoiled || overlaps ? clone(argument) : argument);
+  }
+  if (needed && !is_float(map.types.result)) return copy_(destination, run(safe));
+  record_write(destination, apply(map, safe));
+  return destination;
+}
+
+}  // namespace tg::ops

@@ -1,0 +1,203 @@
+#include "ops/matmul.h"
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/copy.h"
+#include "ops/elementwise.h"
+#include "ops/views.h"
+
+namespace tg::ops {
+namespace {
+
+// A factor that may be read transposed, which saves making a view and its node.
+struct Factor {
+  const Tensor& tensor;
+  bool transposed;
+
+  Factor flipped() const { return {tensor, !transposed}; }
+  View view() const { return transposed ? tensor.view().transposed() : tensor.view(); }
+};
+
+bool is_column_major(const Tensor& x) {
+  return x.strides()[x.ndim() - 2] == 1 && x.strides().back() > 1 && x.size(-2) > 1;
+}
+
+Dims product_shape(const View& a, const View& b) {
+  const Dims matrix{a.shape[a.ndim() - 2], b.shape.back()};
+  if (a.ndim() == 2 && b.ndim() == 2) return matrix;
+  return broadcast_shapes("matmul", a.shape.first(a.ndim() - 2), b.shape.first(b.ndim() - 2)) +
+         matrix;
+}
+
+Tensor product(Factor a, Factor b, const Tensor& addend = {});
+
+// Inputs: a, b and an addend that may be null; all of one compute type, a and b at least 2-d.
+struct Matmul {
+  static constexpr const char* name = "matmul";
+  bool transposed[2];
+  bool column_major[2];
+
+  Tensor forward(Inputs inputs) const {
+    const View a = Factor{inputs[0], transposed[0]}.view(),
+               b = Factor{inputs[1], transposed[1]}.view();
+    Tensor result = inputs[0].new_empty(product_shape(a, b));
+    submit(kernel::Matmul{}, {a, b, inputs[2]}, {result});
+    return result;
+  }
+
+  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1)}; }
+
+  // For C = A B: dA = dC B^T and dB = A^T dC.
+  void backward(Backward& pass) const {
+    const Factor g{pass.grad(), false};
+    if (pass.needs(0)) give(pass, 0, g, {pass.input(1), !transposed[1]});
+    if (pass.needs(1)) give(pass, 1, {pass.input(0), !transposed[0]}, g);
+    pass.give(2, pass.grad());
+  }
+
+  // Gives left @ right to a factor, laid out as that factor is so that nothing has to be copied.
+  void give(Backward& pass, int input, Factor left, Factor right) const {
+    if (left.tensor.ndim() == 2 && right.tensor.ndim() == 2) {
+      if (Tensor total = pass.take_collected(input)) {
+        const View sums = Factor{total, transposed[input]}.view();
+        submit(kernel::Matmul{}, {left.view(), right.view(), sums}, {sums});
+        return pass.give(input, std::move(total));
+      }
+    }
+    const bool flips = transposed[input] != column_major[input];
+    const Tensor gradient = flips ? product(right.flipped(), left.flipped()) : product(left, right);
+    pass.give(input, column_major[input] ? transpose(gradient) : gradient);
+  }
+};
+
+Tensor product(Factor a, Factor b, const Tensor& addend) {
+  const Matmul op{{a.transposed, b.transposed},
+                  {is_column_major(a.tensor), is_column_major(b.tensor)}};
+  return apply(op, {a.tensor, b.tensor, addend});
+}
+
+const Elementwise weighted_sum{
+    {"addmm", "product, input, alpha, beta", Typing::Numeric, "", Exposure::Internal},
+    // With beta 0 the input is ignored, NaN included.
+    [](Expr product, Expr x, Expr alpha, Expr beta) {
+      return alpha * product + where(beta, beta * x, 0);
+    }};
+
+// alpha * (a @ b) + beta * input, with the weighted sum as the product's epilogue.
+// Inputs: a, b, input, alpha, beta.
+struct WeightedMatmul {
+  static constexpr const char* name = "addmm";
+
+  Tensor forward(Inputs in) const {
+    Tensor result = in[0].new_empty(product_shape(in[0].view(), in[1].view()));
+    submit(kernel::Matmul{&weighted_sum.function().program},
+           {in[0], in[1], Tensor(), in[2], in[3], in[4]}, {result});
+    return result;
+  }
+  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1) | 0b11000}; }
+  void backward(Backward& pass) const {
+    const Tensor g = pass.grad() * pass.input(3);
+    if (pass.needs(0)) pass.give(0, product({g, false}, {pass.input(1), true}));
+    if (pass.needs(1)) pass.give(1, product({pass.input(0), true}, {g, false}));
+    if (pass.needs(2)) pass.give(2, pass.grad() * pass.input(4));
+  }
+};
+
+DType result_type(const char* op, const Tensor& a, const Tensor& b) {
+  if (is_float(a.dtype()) != is_float(b.dtype()) || a.dtype() == DType::Bool ||
+      b.dtype() == DType::Bool) {
+    fail(Fault::DType, op, ": cannot multiply ", a.dtype(), " by ", b.dtype(),
+         "; convert with .float()");
+  }
+  return promote(a.dtype(), b.dtype());
+}
+
+DType working_type(DType dtype) { return is_float(dtype) ? compute_type(dtype) : DType::Int64; }
+
+// x (..., k) times a matrix, as one product with all the rows of x.
+Tensor times_matrix(const Tensor& x, Factor matrix, const Tensor& addend) {
+  if (x.ndim() == 2) return product({x, false}, matrix, addend);
+  const Dims batch = x.shape().first(x.ndim() - 1);
+  const Tensor rows = product({reshape(x, {batch.product(), x.size(-1)}), false}, matrix, addend);
+  return reshape_result(rows, batch + Dims{rows.size(1)});
+}
+
+void check_strict(const char* op, const Tensor& a, int a_ndim, const Tensor& b, int b_ndim) {
+  if (a.ndim() != a_ndim || b.ndim() != b_ndim || (a_ndim == 3 && a.size(0) != b.size(0))) {
+    fail(Fault::Shape, op, ": needs a ", a_ndim, "-d and a ", b_ndim,
+         "-d tensor, with equal batches if any; got shapes ", a.shape(), " and ", b.shape(),
+         ". matmul() broadcasts");
+  }
+}
+
+void check_inner_sizes(const char* op, const Tensor& a, const Tensor& b) {
+  if (a.ndim() == 0 || b.ndim() == 0 || a.size(-1) != b.size(b.ndim() == 1 ? -1 : -2)) {
+    fail(Fault::Shape, op, ": shapes ", a.shape(), " and ", b.shape(),
+         " cannot be multiplied; the columns of the first must match the rows of the second");
+  }
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& given_a, const Tensor& given_b) {
+  check_inner_sizes("matmul", given_a, given_b);
+  const DType dtype = result_type("matmul", given_a, given_b);
+  const Tensor a = to(given_a, working_type(dtype));
+  Tensor b = to(given_b, working_type(dtype));
+  if (b.ndim() == 1) b = unsqueeze(b, 1);
+  Tensor result = b.ndim() == 2 ? times_matrix(a, {b, false}, {})
+                                : product({a.ndim() == 1 ? unsqueeze(a, 0) : a, false}, {b, false});
+  if (given_b.ndim() == 1)
+    result = reshape_result(result, result.shape().without(result.ndim() - 1));
+  if (a.ndim() == 1 && b.ndim() > 2)
+    result = reshape_result(result, result.shape().without(result.ndim() - 2));
+  return to(result, dtype);
+}
+
+Tensor strict_matmul(const char* op, const Tensor& a, int a_ndim, const Tensor& b, int b_ndim) {
+  check_strict(op, a, a_ndim, b, b_ndim);
+  check_inner_sizes(op, a, b);
+  return matmul(a, b);
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const OptionalTensor& bias) {
+  if (x.ndim() == 0 || weight.ndim() != 2 || x.size(-1) != weight.size(1)) {
+    fail(Fault::Shape, "linear: an input of shape ", x.shape(), " does not suit a weight of shape ",
+         weight.shape(), "; its last dim must equal in_features, the weight's second");
+  }
+  if (bias && (bias.ndim() > 1 || (bias.numel() != 1 && bias.numel() != weight.size(0)))) {
+    fail(Fault::Shape, "linear: a bias of shape ", bias.shape(),
+         " does not suit a weight of shape ", weight.shape());
+  }
+  DType dtype = result_type("linear", x, weight);
+  if (bias) dtype = promote(dtype, result_type("linear", x, bias));
+  const DType working = working_type(dtype);
+  if (bias && (decompose_fused_ops || !is_float(dtype))) return linear(x, weight, {}) + bias;
+  return to(times_matrix(to(x, working), {to(weight, working), true}, to(bias, working)), dtype);
+}
+
+Tensor add_matmul(const char* op, int ndim, const Tensor& input, const Tensor& a, const Tensor& b,
+                  const Operand& beta, const Operand& alpha) {
+  check_strict(op, a, ndim, b, ndim);
+  check_inner_sizes(op, a, b);
+  const Dims shape = product_shape(a.view(), b.view());
+  if (!broadcasts_to(input.shape(), shape)) {
+    fail(Fault::Shape, op, ": shape ", input.shape(), " does not broadcast to the product's ",
+         shape);
+  }
+  const DType dtype = promote(result_type(op, a, b), result_type(op, a, input)),
+              working = working_type(dtype);
+  if (decompose_fused_ops || !is_float(dtype) || !alpha.is_number() || !beta.is_number()) {
+    return weighted_sum(matmul(a, b), input, alpha, beta);
+  }
+  return to(apply(WeightedMatmul{}, {to(a, working), to(b, working), input, alpha, beta}), dtype);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  if (a.ndim() != 1 || b.ndim() != 1) {
+    fail(Fault::Shape, "outer: needs two vectors, got shapes ", a.shape(), " and ", b.shape());
+  }
+  return unsqueeze(a, 1) * b;
+}
+
+}  // namespace tg::ops

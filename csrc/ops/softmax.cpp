@@ -1,0 +1,130 @@
+#include "ops/softmax.h"
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/copy.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/reduce.h"
+#include "ops/views.h"
+
+namespace tg::ops {
+namespace {
+
+using kernel::Reduction;
+
+// Over the last axis of a contiguous input.
+struct Softmax {
+  const char* name;
+  bool is_log;
+
+  Tensor decompose(Inputs inputs) const {
+    const Tensor& x = inputs[0];
+    if (x.numel() == 0) return clone(x);
+    const Tensor shifted = x - amax(alias(x), Dims{-1}, true), terms = exp(shifted);
+    const Tensor total = sum(terms, Dims{-1}, true);
+    return is_log ? shifted - log(total) : terms / total;
+  }
+
+  Tensor forward(Inputs inputs) const {
+    Tensor y = inputs[0].new_empty(inputs[0].shape());
+    submit(kernel::Softmax{is_log}, {inputs[0]}, {y});
+    return y;
+  }
+  Keep keeps(Bits) const { return {0, 1}; }
+  void backward(Backward& pass) const {
+    const Tensor y = pass.output();
+    Tensor gradient = y.new_empty(y.shape());
+    submit(kernel::SoftmaxBackward{{is_log}}, {packed(pass.grad(), y.dtype()), y}, {gradient});
+    pass.give(0, std::move(gradient));
+  }
+};
+
+// Inputs: logits and labels.
+struct CrossEntropy {
+  static constexpr const char* name = "cross_entropy";
+  static constexpr size_t kResults = 1;
+  kernel::CrossEntropy attributes;
+
+  Tensor decompose(Inputs inputs) const {
+    const Tensor losses =
+        -pick_labels(log_softmax(inputs[0], 1), inputs[1], attributes.ignore_index);
+    if (attributes.reduction == Reduction::None) return losses;
+    if (attributes.reduction == Reduction::Sum) return sum(losses);
+    return sum(losses) / clamp_min(sum(ne(inputs[1], attributes.ignore_index)), 1);
+  }
+
+  Tensors forward(Inputs inputs) const {
+    const Tensor& logits = inputs[0];
+    Tensors outputs{
+        logits.new_empty(attributes.reduction == Reduction::None ? Dims{logits.size(0)} : Dims{}),
+        logits.new_empty({logits.size(0), 2})};
+    submit(attributes, {logits, inputs[1]}, {outputs[0], outputs[1]});
+    return outputs;
+  }
+  Keep keeps(Bits) const { return {0, 0b10}; }
+  void backward(Backward& pass) const {
+    const Tensor logits = pass.input(0);
+    Tensor gradient = logits.new_empty(logits.shape());
+    submit(kernel::CrossEntropyBackward{attributes},
+           {packed(pass.grad(), logits.dtype()), logits, pass.input(1), pass.output(1)},
+           {gradient});
+    pass.give(0, std::move(gradient));
+  }
+};
+
+Tensor softmax_along(const Softmax& op, const Tensor& given, int64_t given_axis,
+                     std::optional<DType> asked) {
+  const Tensor x = to(given, asked);
+  const DType dtype = common_float_type(op.name, {x}), compute = compute_type(dtype);
+  const int axis = wrap_axis(op.name, given_axis, x.ndim());
+  if (axis >= x.ndim() - 1) return to(apply(op, {packed(x, compute)}), dtype);
+  const Tensor along_last = apply(op, {packed(transpose(x, axis, -1), compute)});
+  return relaid(transpose(along_last, axis, -1), contiguous_strides(x.shape()), dtype);
+}
+
+Tensor checked_labels(const char* op, const Tensor& scores, const Tensor& labels) {
+  if (scores.ndim() != 2 || labels.ndim() != 1 || labels.size(0) != scores.size(0)) {
+    fail(Fault::Shape, op, ": needs scores (n, classes) and labels (n,), got ", scores.shape(),
+         " and ", labels.shape());
+  }
+  if (!is_integer(labels.dtype())) {
+    fail(Fault::DType, op, ": labels must be integers, got ", labels.dtype(),
+         "; convert with .long()");
+  }
+  return packed(labels, DType::Int64);
+}
+
+}  // namespace
+
+Tensor softmax(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
+  return softmax_along({"softmax", false}, x, axis, dtype);
+}
+
+Tensor log_softmax(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
+  return softmax_along({"log_softmax", true}, x, axis, dtype);
+}
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, int64_t ignore_index,
+                     std::string_view reduction) {
+  if (reduction != "mean" && reduction != "sum" && reduction != "none") {
+    fail(Fault::Value, "cross_entropy: reduction must be 'mean', 'sum' or 'none', got '", reduction,
+         "'");
+  }
+  const CrossEntropy op{{ignore_index, reduction == "mean"  ? Reduction::Mean
+                                       : reduction == "sum" ? Reduction::Sum
+                                                            : Reduction::None}};
+  const DType dtype = common_float_type(op.name, {logits});
+  return to(
+      apply(op, {packed(logits, compute_type(dtype)), checked_labels(op.name, logits, labels)})[0],
+      dtype);
+}
+
+Tensor pick_labels(const Tensor& scores, const Tensor& given_labels, int64_t ignore_index) {
+  const Tensor labels = checked_labels("nll_loss", scores, given_labels),
+               counts = ne(labels, ignore_index);
+  return where(counts, take(scores, {"class label", {0, 1}}, {Tensor(), where(counts, labels, 0)}),
+               0);
+}
+
+}  // namespace tg::ops

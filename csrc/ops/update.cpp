@@ -1,0 +1,79 @@
+#include "ops/update.h"
+
+#include <cstring>
+#include <list>
+
+#include "autograd/node.h"
+#include "core/submit.h"
+#include "ops/copy.h"
+#include "ops/write.h"
+
+namespace tg::ops {
+namespace {
+
+constexpr size_t kCachedPrograms = 64;
+
+struct CacheEntry {
+  std::vector<Formula::Term> terms;
+  std::vector<Formula::Result> results;
+  std::shared_ptr<const Program> program;
+};
+
+template <class T>
+bool same_bytes(const std::vector<T>& a, std::span<const T> b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), b.size_bytes()) == 0;
+}
+
+}  // namespace
+
+std::shared_ptr<const Program> cached_program(const Formula& formula,
+                                              List<Formula::Result> results) {
+  static std::list<CacheEntry> cache;  // The most recently used first.
+  const auto found = std::ranges::find_if(cache, [&](const CacheEntry& entry) {
+    return same_bytes(entry.terms, formula.terms()) &&
+           same_bytes<Formula::Result>(entry.results, results);
+  });
+  if (found != cache.end()) {
+    cache.splice(cache.begin(), cache, found);
+  } else {
+    cache.push_front({{formula.terms().begin(), formula.terms().end()},
+                      {results.begin(), results.end()},
+                      std::make_shared<Program>(formula.compile(results))});
+    if (cache.size() > kCachedPrograms) cache.pop_back();
+  }
+  return cache.front().program;
+}
+
+void UpdateBatch::add(std::shared_ptr<const Program> program, Inputs inputs, Inputs outputs) {
+  const GradMode mode(false);
+  const Tensor& parameter = outputs[0];
+  updates_.push_back({std::move(program), tensors_.size()});
+  for (const Tensor& output : outputs) check_writable("optimizer step", output, false);
+  for (const Tensor& input : inputs) {
+    bool is_spoiled = false;
+    if (!input.is_number()) {
+      if (input.shape() != parameter.shape()) {
+        fail(Fault::Shape, "optimizer step: a parameter of shape ", parameter.shape(),
+             " has a gradient or state of shape ", input.shape());
+      }
+      for (const Tensor& output : outputs) {
+        is_spoiled |= !output.is(input) && overlap_of(input.view(), output.view()) != Overlap::None;
+      }
+    }
+    tensors_.push_back(is_spoiled ? clone(input) : input);
+  }
+  tensors_.append(outputs);
+}
+
+void UpdateBatch::run() const {
+  for (const auto& [program, first] : updates_) {
+    SmallVector<const View*, 24> views;
+    for (int i = 0; i < program->first_constant(); ++i)
+      views.push_back(&tensors_[first + i].view());
+    const Views all(views.data(), views.size()), outputs = all.subspan(program->inputs);
+    submit({kernel::Map{program.get(), compute_type(outputs[0]->dtype)}, all.first(program->inputs),
+            outputs});
+  }
+}
+
+}  // namespace tg::ops

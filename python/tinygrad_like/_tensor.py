@@ -1,0 +1,79 @@
+"""The methods of Tensor that only serve Python's protocols: text, pickling and copying."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tinygrad_like import _C
+from tinygrad_like._C import Tensor
+from tinygrad_like._legacy import TypedConstructor
+from tinygrad_like._printing import tensor_repr
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+def _format(self: Tensor, spec: str) -> str:
+    if self.ndim == 0 or (spec and self.numel() == 1):
+        return format(self.item(), spec)
+    if spec:
+        raise TypeError(f"format {spec!r} needs one element, got shape {tuple(self.shape)}")
+    return repr(self)
+
+
+def _contains(self: Tensor, value: Tensor | float) -> bool:
+    return bool(self.eq(value).any())
+
+
+def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    import numpy as np
+
+    return np.array(self.numpy(), dtype=dtype, copy=copy)
+
+
+def _type(self: Tensor, dtype: _C.dtype | TypedConstructor) -> Tensor:
+    """This tensor as another dtype."""
+    return self.to(dtype=dtype.dtype if isinstance(dtype, TypedConstructor) else dtype)
+
+
+def _require_leaf(tensor: Tensor) -> None:
+    if not tensor.is_leaf:
+        raise RuntimeError("a tensor inside a graph cannot be copied or pickled; detach() it first")
+
+
+def _rebuild(cls: type[Tensor], bits: Any, dtype: _C.dtype, shape: Any, tracked: bool) -> Tensor:
+    return Tensor._wrap(cls, _C.tensor(bits).view(dtype).view(shape), tracked)
+
+
+def _reduce_ex(self: Tensor, protocol: Any) -> tuple[Any, ...]:
+    _require_leaf(self)
+    bits = self.detach().ravel().view(_C.uint8).numpy()  # As bytes: NumPy has no bfloat16.
+    arguments = (type(self), bits, self.dtype, tuple(self.shape), self.requires_grad)
+    return _rebuild, arguments, vars(self) or None
+
+
+def _deepcopy(self: Tensor, memo: dict[int, Any]) -> Tensor:
+    from copy import deepcopy
+
+    _require_leaf(self)
+    copy = memo[id(self)] = Tensor._wrap(type(self), self.detach().clone(), self.requires_grad)
+    if self.grad is not None:
+        copy.grad = self.grad.detach().clone()
+    for name, value in vars(self).items():
+        setattr(copy, name, deepcopy(value, memo))
+    return copy
+
+
+def install() -> None:
+    """Adds these methods to the native type."""
+    methods = {
+        "__repr__": tensor_repr,
+        "__format__": _format,
+        "__contains__": _contains,
+        "__array__": _array,
+        "__reduce_ex__": _reduce_ex,
+        "__deepcopy__": _deepcopy,
+        "type": _type,
+    }
+    for name, method in methods.items():
+        setattr(Tensor, name, method)
