@@ -1,0 +1,1 @@
+"""Tests of the engine as a whole: autograd, views, Python protocols, memory and processes."""
