@@ -6,9 +6,8 @@ import operator
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
-from tinygrad_like._C import ShapeError, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import ShapeError, Tensor
 
 Sizes: TypeAlias = int | Sequence[int]
 Device: TypeAlias = _C.device | str | None
@@ -55,7 +54,15 @@ def require_divisible(op: str, name: str, value: int, divisor_name: str, divisor
         )
 
 
+def require_tensor(op: str, name: str, value: object) -> None:
+    if not isinstance(value, Tensor):
+        raise TypeError(
+            f"{op}: {name} must be a tensor, got {type(value).__name__}; tg.tensor(data) makes one"
+        )
+
+
 def require_ndim(op: str, input: Tensor, allowed: Sequence[int], name: str = "input") -> None:
+    require_tensor(op, name, input)
     if input.ndim not in allowed:
         counts = " or ".join(map(str, allowed))
         raise ShapeError(

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from tinygrad_like._C import Generator, ShapeError, Tensor
-from tinygrad_like.autograd import no_grad
 
 from tinygrad_like import _C
+from tinygrad_like._C import Generator, ShapeError, Tensor
+from tinygrad_like.autograd import no_grad
 from tinygrad_like.nn._arguments import (
     require_choice,
     require_divisible,

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from typing import Self
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
+from tinygrad_like.nn._arguments import require_tensor
 
 
-def _require_tensor(kind: str, data: Tensor | None) -> Tensor:
+def _data_for(kind: str, data: Tensor | None) -> Tensor:
     if data is None:
         return _C.empty(0)
-    if not isinstance(data, Tensor):
-        raise TypeError(
-            f"{kind}: expected a tensor, got {type(data).__name__}; wrap it in tg.tensor(...)"
-        )
+    require_tensor(kind, "data", data)
     return data
 
 
@@ -23,7 +20,7 @@ class Parameter(Tensor):
     """A tensor that a module trains. It shares memory with `data`."""
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
-        return Tensor._wrap(cls, _require_tensor("Parameter", data), requires_grad)
+        return Tensor._wrap(cls, _data_for("Parameter", data), requires_grad)
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -35,7 +32,7 @@ class Buffer(Tensor):
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
-        data = _require_tensor("Buffer", data)
+        data = _data_for("Buffer", data)
         buffer = Tensor._wrap(cls, data, data.requires_grad)
         buffer.persistent = persistent
         return buffer

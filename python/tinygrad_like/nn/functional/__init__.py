@@ -5,7 +5,6 @@ from tinygrad_like._C import linear as linear
 from tinygrad_like._C import one_hot as one_hot
 from tinygrad_like._C import pad as pad
 from tinygrad_like._C import scaled_dot_product_attention as scaled_dot_product_attention
-
 from tinygrad_like.nn.functional.activations import *
 from tinygrad_like.nn.functional.classification_losses import *
 from tinygrad_like.nn.functional.convolution import *

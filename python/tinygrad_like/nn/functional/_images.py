@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn._arguments import per_dimension, require_ndim
 
 P = ParamSpec("P")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import DTypeError, ShapeError, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
 
 
 def reduce(losses: Tensor, reduction: str) -> Tensor:
@@ -21,8 +20,10 @@ def reduce_by_weight(losses: Tensor, weights: Tensor, reduction: str) -> Tensor:
     """Reduce weighted losses. Their mean divides by the total weight, and is 0 if that is 0."""
     if reduction != "mean":
         return reduce(losses, reduction)
-    total = weights.sum()
-    return losses.sum() / total.masked_fill(total == 0, 1)
+    # The sums of a large float16 batch would overflow where their ratio does not.
+    wide = _C.float64 if losses.dtype == _C.float64 else _C.float32
+    total = weights.sum(dtype=wide)
+    return (losses.sum(dtype=wide) / total.masked_fill(total == 0, 1)).to(losses.dtype)
 
 
 def weigh(op: str, losses: Tensor, weight: Tensor | None, name: str = "weight") -> Tensor:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import ShapeError, Tensor, logsigmoid, relu_, sigmoid, softsign, tanh
-
 from tinygrad_like import _C
+from tinygrad_like._C import ShapeError, Tensor, logsigmoid, relu_, sigmoid, softsign, tanh
 from tinygrad_like.nn._arguments import DType, require_choice, require_positive, require_shape
 
 __all__ = [
@@ -61,12 +60,13 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     else:
         require_shape("prelu", "weight", weight, (input.shape[1] if input.ndim > 1 else 1,))
         slope = weight.reshape(-1, *[1] * (input.ndim - 2))
-    return _C.where(input > 0, input, slope * input)
+    return input.where(input > 0, slope * input)
 
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """x where x > threshold, else value"""
-    return (input.masked_fill_ if inplace else input.masked_fill)(input <= threshold, value)
+    low = input <= threshold
+    return input.masked_fill_(low, value) if inplace else input.masked_fill(low, value)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:

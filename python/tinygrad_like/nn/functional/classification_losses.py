@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import ShapeError, Tensor, require_same_shape
-
 from tinygrad_like import _C
-from tinygrad_like.nn._arguments import require_choice, require_ndim, require_shape
+from tinygrad_like._C import ShapeError, Tensor, require_same_shape
+from tinygrad_like.nn._arguments import require_choice, require_ndim, require_shape, require_tensor
 from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, require_labels, weigh
 
 __all__ = [
@@ -87,9 +86,11 @@ def cross_entropy(
     `weight` has one entry for each class. If every label is ignored, the mean is 0.
     """
     fused = weight is None and not label_smoothing
-    if fused and input.ndim == 2 and target.ndim == 1:
+    if fused and type(input) is type(target) is Tensor and input.ndim == 2 and target.ndim == 1:
         return _C.cross_entropy(input, target, ignore_index, reduction)
 
+    require_tensor("cross_entropy", "input", input)
+    require_tensor("cross_entropy", "target", target)
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"cross_entropy: label_smoothing must be in [0, 1], got {label_smoothing}")
     if target.is_floating_point() and target.shape == input.shape:
@@ -115,6 +116,8 @@ def nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """Like `cross_entropy` with labels, but `input` holds log-probabilities."""
+    require_tensor("nll_loss", "input", input)
+    require_tensor("nll_loss", "target", target)
     log_probs, labels = as_rows("nll_loss", input, target, weight)
     loss = _label_loss(log_probs, labels, weight, ignore_index, reduction)
     return loss.reshape(target.shape) if reduction == "none" else loss

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn._arguments import Sizes, require_choice, require_ndim, require_size
 from tinygrad_like.nn.functional._images import Images, for_dims
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn._arguments import Sizes
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance"]

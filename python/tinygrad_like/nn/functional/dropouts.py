@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn._arguments import require_ndim, require_probability
 
 __all__ = ["dropout", "dropout1d", "dropout2d"]

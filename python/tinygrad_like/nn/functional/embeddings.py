@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 
 __all__ = ["embedding"]
 
@@ -21,7 +20,7 @@ def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
 def _shrink_rows(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
     rows = _C.embedding(ids, table)
     norms = rows.norm(norm_type, -1, keepdim=True)
-    table[ids] = _C.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
+    table[ids.long()] = _C.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
 
 
 def embedding(

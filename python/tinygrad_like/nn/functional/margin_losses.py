@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import Tensor, require_same_shape
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor, require_same_shape
 from tinygrad_like.nn._arguments import require_choice, require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import reduce, require_labels
 from tinygrad_like.nn.functional.classification_losses import as_rows

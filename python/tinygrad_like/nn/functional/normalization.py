@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
 from tinygrad_like.autograd import no_grad
-
-from tinygrad_like import _C
 from tinygrad_like.nn._arguments import require_shape
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from tinygrad_like._C import ShapeError, Tensor, require_same_shape, squared_error
-
 from tinygrad_like import _C
+from tinygrad_like._C import ShapeError, Tensor, require_same_shape, squared_error
 from tinygrad_like.nn._arguments import require_positive
 from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, weigh
 
@@ -41,6 +40,8 @@ def l1_loss(
 ) -> Tensor:
     """The absolute error. With `weight`, the mean is a weighted mean."""
     require_same_shape("l1_loss", input, target)
+    if not (input.is_floating_point() or target.is_floating_point()):
+        input = input.float()  # A difference of uint8 pixels would wrap around.
     return _reduce_errors("l1_loss", (input - target).abs(), weight, reduction)
 
 

@@ -7,9 +7,8 @@ import math
 import operator
 from collections.abc import Sequence
 
-from tinygrad_like._C import DTypeError, ShapeError, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like.nn._arguments import (
     Sizes,
     per_dimension,
@@ -36,8 +35,8 @@ _CUBIC_SLOPE = -0.75  # Of the cubic kernel, one sample from its centre.
 
 
 def _pick_nearest(input: Tensor, dim: int, size: int, step: float, centred: bool) -> Tensor:
-    if not centred and size in (input.shape[dim], 2 * input.shape[dim]):
-        step = input.shape[dim] / size  # A plain copy or doubling, whatever factor led to it.
+    if input.ndim == 4 and not centred and size in (input.shape[dim], 2 * input.shape[dim]):
+        step = input.shape[dim] / size  # PyTorch plainly copies or doubles such an image.
     # Rounding decides which of two equally near samples is taken; PyTorch's is that of float32.
     places = _C.arange(size, dtype=_C.float32, device=input.device) + (0.5 if centred else 0.0)
     places = places * _C.tensor(step, dtype=_C.float32, device=input.device)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd import Function
-
-from tinygrad_like import _C
 
 if TYPE_CHECKING:
     from tinygrad_like.nn.modules.module import Module

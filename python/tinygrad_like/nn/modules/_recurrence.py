@@ -10,9 +10,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from tinygrad_like._C import Tensor, linear
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor, linear
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import require_choice, require_shape
 from tinygrad_like.nn.modules.module import Module

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn._arguments import Device, DType, require_ndim, require_size
 from tinygrad_like.nn.modules.normalization import _Norm

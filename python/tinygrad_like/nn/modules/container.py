@@ -9,7 +9,6 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from typing import Any, Self
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn.modules._members import Members
 from tinygrad_like.nn.modules.module import Module
 from tinygrad_like.nn.parameter import Parameter

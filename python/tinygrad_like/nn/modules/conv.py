@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import (
     Device,

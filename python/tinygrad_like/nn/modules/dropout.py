@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn._arguments import require_probability
 from tinygrad_like.nn.modules.module import Module

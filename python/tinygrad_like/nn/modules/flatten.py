@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn.modules.module import Module
 
 __all__ = ["Flatten", "Unflatten"]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_like._C import Tensor, linear
-
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import Device, DType
 from tinygrad_like.nn.modules.module import Module

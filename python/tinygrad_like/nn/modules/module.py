@@ -6,9 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from tinygrad_like._C import DTypeError, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import DTypeError, Tensor
 from tinygrad_like.nn._arguments import Device, DType
 from tinygrad_like.nn.modules import _state
 from tinygrad_like.nn.modules._hooks import Hook, Hooks, RemovableHandle

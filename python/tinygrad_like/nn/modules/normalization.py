@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import Device, DType, Sizes, as_shape, require_divisible

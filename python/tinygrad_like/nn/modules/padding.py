@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.nn._arguments import Sizes, per_dimension
 from tinygrad_like.nn.modules.module import Module
 
@@ -27,7 +26,7 @@ __all__ = [
 class _Pad(Module):
     _dims: ClassVar[int]
     _mode: ClassVar[str] = "constant"
-    _shown = ("padding",)
+    _shown: ClassVar[tuple[str, ...]] = ("padding",)
     value: float | None = None
 
     def __init__(self, padding: Sizes) -> None:

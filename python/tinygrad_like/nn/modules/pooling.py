@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn._arguments import Sizes
 from tinygrad_like.nn.functional import pooling
 from tinygrad_like.nn.modules.module import Module
@@ -24,7 +23,6 @@ __all__ = [
 
 class _WindowPool(Module):
     _dims: ClassVar[int]
-    _shown = ("kernel_size", "stride", "padding", "ceil_mode")
 
     def __init__(
         self, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, ceil_mode: bool
@@ -58,6 +56,8 @@ class _MaxPool(_WindowPool):
 
 
 class _AvgPool(_WindowPool):
+    _shown = ("kernel_size", "stride", "padding", "ceil_mode")
+
     def __init__(
         self,
         kernel_size: Sizes,

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Self
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import Device, DType, require_ndim, require_shape
 from tinygrad_like.nn.functional.embeddings import embedding, padding_row

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import Device, DType, require_choice
@@ -231,10 +230,10 @@ class Transformer(Module):
         super().__init__()
 
         def stack(kind: type[_Stack], layer_kind: type[_TransformerLayer], depth: int) -> Module:
-            sizes = (d_model, nhead, dim_feedforward)
             options = (dropout, activation, layer_norm_eps, batch_first, norm_first, bias)
             norm = LayerNorm(d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
-            return kind(layer_kind(*sizes, *options, device, dtype), depth, norm)
+            layer = layer_kind(d_model, nhead, dim_feedforward, *options, device, dtype)
+            return kind(layer, depth, norm)
 
         if custom_encoder is None:
             custom_encoder = stack(TransformerEncoder, TransformerEncoderLayer, num_encoder_layers)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tinygrad_like._C import Tensor
-
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn._arguments import Sizes
 from tinygrad_like.nn.modules.module import Module

@@ -6,9 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tinygrad_like._C import ShapeError, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import ShapeError, Tensor
 from tinygrad_like.nn._arguments import require_choice, require_shape
 
 __all__ = [
