@@ -271,6 +271,16 @@ void backward(Inputs roots, Inputs seeds, BackwardOptions options, Inputs only) 
       walk.kept.emplace_back(only[i], std::move(walk.found[i]));
     }
   }
+  // A seed may itself be some tensor's `.grad`, which is about to change.
+  for (auto& [tensor, gradient] : walk.kept) {
+    const auto is_written = [&, &gradient = gradient](const auto& other) {
+      return other.first->grad &&
+             overlap_of(other.first->grad.view(), gradient.view()) != Overlap::None;
+    };
+    if (!is_exclusive(gradient) && std::ranges::any_of(walk.kept, is_written)) {
+      gradient = gradient_math::copy_like(gradient, tensor);
+    }
+  }
   for (auto& [tensor, gradient] : walk.kept) {
     const Tensor& total = tensor->grad;
     if (!total || total.shape() != gradient.shape() || total.dtype() != gradient.dtype()) {

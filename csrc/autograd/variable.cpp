@@ -26,7 +26,14 @@ void make_leaf(const Tensor& tensor) {
   if (tensor->node) tensor->node->forget(*tensor);
   if (tensor->base) tensor->history = 0;
   tensor->base = {};
-  Node* leaf = new Leaf;
+  // Graphs and hooks from before requires_grad was turned off go on working.
+  const Ref<GraphNode> frozen = std::move(tensor->frozen_leaf);
+  Node* leaf = static_cast<Node*>(frozen.get());
+  if (!leaf || leaf->outputs[0].shape != tensor.shape() ||
+      leaf->outputs[0].dtype != tensor.dtype()) {
+    leaf = new Leaf;
+  }
+  leaf->outputs.clear();
   leaf->add_output(tensor);
   leaf->outputs[0].keeper = tensor.get();
 }
@@ -41,6 +48,7 @@ void set_requires_grad(const Tensor& tensor, bool required) {
   if (!is_leaf(tensor)) {
     fail(Fault::Runtime, "requires_grad can be turned off only on a leaf tensor; use detach()");
   }
+  tensor->frozen_leaf = tensor->node;
   detach_in_place(tensor);
 }
 
@@ -90,7 +98,8 @@ void set_data(const Tensor& tensor, const Tensor& source) {
   const View& view = source.view();
   if (overlap_of(tensor.view(), view) == Overlap::Same) return;  // As in `p.data -= step`.
   Node* node = node_of(tensor);
-  const bool same_kind = view.shape == tensor.shape() && view.dtype == tensor.dtype();
+  const Node::Output* recorded = node ? &node->outputs[tensor->output_index] : nullptr;
+  const bool same_kind = recorded && view.shape == recorded->shape && view.dtype == recorded->dtype;
   if (node && !same_kind && (!node->is_leaf || !is_float(view.dtype))) {
     fail(Fault::Runtime, "data: cannot give ", view.dtype, " data of shape ", view.shape, " to a ",
          tensor.dtype(), " tensor of shape ", tensor.shape(), " that is part of a graph");

@@ -15,13 +15,13 @@ py::tuple items_of(py::handle sequence) {
   return py::tuple(py::reinterpret_borrow<py::object>(sequence));
 }
 
+}  // namespace
+
 py::object new_subclass_tuple(py::handle type, const py::object& items) {
   const py::tuple arguments = py::make_tuple(items);
   return checked(
       PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
 }
-
-}  // namespace
 
 void reject(py::handle object) { throw WrongType{type_name(object)}; }
 
@@ -156,11 +156,6 @@ py::object to_tuple(const Dims& dims) {
   for (int i = 0; i < dims.size(); ++i)
     PyTuple_SET_ITEM(result.ptr(), i, py::int_(dims[i]).release().ptr());
   return result;
-}
-
-py::object to_size(const Dims& dims) {
-  static const py::handle type = python_class("Size");
-  return new_subclass_tuple(type, to_tuple(dims));
 }
 
 }  // namespace tg::python

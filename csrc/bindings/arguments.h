@@ -103,6 +103,8 @@ struct Returned;
 
 py::object to_object(const Tensors& tensors);
 py::object to_object(const ops::Ranked& ranked);
+// An instance of a subclass of tuple, made without running Python code.
+py::object new_subclass_tuple(py::handle type, const py::object& items);
 py::object to_tuple(const Dims& dims);
 py::object to_size(const Dims& dims);
 

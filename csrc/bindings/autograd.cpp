@@ -91,14 +91,11 @@ struct HookHandle {
 
 py::object register_hook(Self x, py::handle function) {
   if (!PyCallable_Check(function.ptr())) reject(function);
-  return py::cast(HookHandle{add_hook(x, [hook = py::reinterpret_borrow<py::object>(function)](
-                                             const Tensor& gradient) {
-    const py::object result = hook(gradient);
-    if (result.is_none()) return Tensor();
-    if (!is_tensor(result))
-      fail(Fault::Type, "a gradient hook must return a tensor or None, got ", type_name(result));
-    return tensor_of(result);
-  })});
+  // The hook may refer to the tensor.
+  if (!PyObject_GC_IsTracked(static_cast<PyObject*>(x->python_object)))
+    PyObject_GC_Track(x->python_object);
+  return py::cast(
+      HookHandle{add_hook(x, PythonHook{py::reinterpret_borrow<py::object>(function)})});
 }
 
 BackwardOptions options_for(std::optional<bool> retain_graph, bool create_graph) {
@@ -113,6 +110,14 @@ Tensors chosen_inputs(py::handle inputs) {
 }
 
 }  // namespace
+
+Tensor PythonHook::operator()(const Tensor& gradient) const {
+  const py::object result = function(gradient);
+  if (result.is_none()) return {};
+  if (!is_tensor(result))
+    fail(Fault::Type, "a gradient hook must return a tensor or None, got ", type_name(result));
+  return tensor_of(result);
+}
 
 void bind_autograd(py::module_& module) {
   py::class_<Edge>(module, "Node", "An op in the graph.")

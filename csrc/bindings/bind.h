@@ -6,6 +6,7 @@
 namespace tg::python {
 
 void bind_dtypes_and_devices(pybind11::module_& module);
+void bind_size(pybind11::module_& module);
 void bind_tensor_type(pybind11::module_& module);
 void bind_tensor_methods();
 void bind_creation();

@@ -3,6 +3,7 @@
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "bindings/numpy.h"
+#include "core/submit.h"
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
@@ -15,18 +16,24 @@ using Self = const Tensor&;
 
 std::string with_options(const char* own) { return join(own, ", ", Options::kParameters); }
 
+// So that a size that is too large raises now, and not at the first use.
+Tensor with_memory(Tensor empty) {
+  give_memory(*empty.view().storage);
+  return empty;
+}
+
 // Null leaves the memory as it is.
 Tensor filled(const Dims& shape, const Operand& value, DType dtype, const Options& options) {
   const GradMode mode(false);
   dtype = options.dtype.value_or(dtype);
   return options.finish(value ? ops::full(shape, value, dtype, *options.backend)
-                              : Tensor::empty(shape, dtype, *options.backend));
+                              : with_memory(Tensor::empty(shape, dtype, *options.backend)));
 }
 
 Tensor filled_like(Self model, const Operand& value, const Options& options) {
   const GradMode mode(false);
   const Tensor result = ops::empty_like(model, options.dtype.value_or(model.dtype()));
-  return options.finish(value ? ops::fill_(result, value) : result);
+  return options.finish(value ? ops::fill_(result, value) : with_memory(result));
 }
 
 // name(*size), name_like(input) and Tensor.new_name(*size).

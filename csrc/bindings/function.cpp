@@ -81,6 +81,11 @@ PyObject* call(PyObject* self, PyObject* const* given, size_t flagged_count, PyO
     Arguments arguments{values};
     try {
       return binding.invoker(arguments);
+    } catch (const Error& error) {
+      // An op that is built from others must still be named.
+      const std::string_view message = error.what();
+      if (message.find(binding.name) != message.npos || binding.name.starts_with("run_")) throw;
+      fail(error.fault, binding.name, ": ", message);
     } catch (const WrongType& wrong) {
       const size_t i = arguments.taken - 1;
       fail(Fault::Type, binding.name, "(): '", binding.parameters[i].name, "' must be ",

@@ -14,6 +14,7 @@ PYBIND11_MODULE(_C, module) {
   start_functions(module);
   bind_runtime(module);
   bind_dtypes_and_devices(module);
+  bind_size(module);
   bind_tensor_type(module);
   bind_formulas(module);
   bind_tensor_methods();
@@ -27,5 +28,5 @@ PYBIND11_MODULE(_C, module) {
   bind_nn(module);
   bind_autograd(module);
   bind_optimizer(module);
-  for (const char* name : {"ShapeError", "DTypeError", "Size"}) module.attr(name) = python_class(name);
+  for (const char* name : {"ShapeError", "DTypeError"}) module.attr(name) = python_class(name);
 }

@@ -2,8 +2,12 @@
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "ops/arrange.h"
+#include "ops/attention.h"
+#include "ops/image.h"
 #include "ops/index.h"
+#include "ops/lstm.h"
 #include "ops/matmul.h"
+#include "ops/norms.h"
 #include "ops/random.h"
 #include "ops/softmax.h"
 
@@ -61,6 +65,39 @@ void bind_nn(py::module_& module) {
       "Zeroes each element with probability p, and scales up the rest.", kPrivate);
   def("cross_entropy", "input, target, ignore_index=-100, reduction='mean'", cross_entropy,
       "The loss of logits (n, classes) for integer labels (n,).", kPrivate);
+  def("conv2d", "input, weight, bias, stride, padding, dilation, groups", conv2d,
+      "The cross-correlation of images with filters.", kPrivate);
+  def("conv_transpose2d", "input, weight, bias, stride, padding, output_padding, groups, dilation",
+      conv_transpose2d, "The transpose of conv2d.", kPrivate);
+  const char* window = "input, kernel_size, stride, padding, dilation, ceil_mode";
+  def("max_pool2d", window, max_pool2d, "The largest value in each window.", kPrivate);
+  def("max_pool2d_with_indices", window, max_pool2d_with_indices,
+      "max_pool2d, and where in its plane each value was.", kPrivate);
+  def("avg_pool2d",
+      "input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override",
+      avg_pool2d, "The mean of each window.", kPrivate);
+  def("adaptive_avg_pool2d", "input, output_size", adaptive_avg_pool2d,
+      "The means of windows that give this size.", kPrivate);
+  def("adaptive_max_pool2d", "input, output_size", adaptive_max_pool2d,
+      "The maxima of windows that give this size, and where they were.", kPrivate);
+  def("layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05", layer_norm,
+      "Normalises over the last dims.", kPrivate);
+  def("rms_norm", "input, normalized_shape, weight=None, eps=None", rms_norm,
+      "Divides by the root mean square over the last dims.", kPrivate);
+  def("group_norm", "input, num_groups, weight=None, bias=None, eps=1e-05", group_norm,
+      "Normalises each group of channels of each sample.", kPrivate);
+  def("batch_norm", "input, weight, bias, eps", batch_norm,
+      "Normalises each channel; also gives its mean and biased variance.", kPrivate);
+  def("batch_norm_inference", "input, mean, var, weight, bias, eps", batch_norm_inference,
+      "Normalises each channel with given statistics.", kPrivate);
+  def("scaled_dot_product_attention",
+      "query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, "
+      "enable_gqa=False",
+      attention,
+      "softmax(query @ key.mT * scale + mask) @ value. A query that sees no key gives 0.",
+      kPrivate);
+  def("lstm", "input, h0, c0, weight_ih, weight_hh, bias_ih, bias_hh", lstm,
+      "One LSTM layer over (steps, batch, features): the outputs, and the last h and c.", kPrivate);
   def("pick_labels", "scores, target, ignore_index=-100", pick_labels,
       "scores[i, target[i]], and 0 where the label is ignored.", kPrivate);
 }

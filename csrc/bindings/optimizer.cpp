@@ -123,7 +123,8 @@ void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   step.outputs.push_back(parameter);
   for (const py::object& key : update.written_keys) {
     Tensor& output = step.outputs.emplace_back(stored(key));
-    if (!output) host_data((output = ops::empty_like(parameter, parameter.dtype())).view());
+    if (!output)
+      give_memory(*(output = ops::empty_like(parameter, parameter.dtype())).view().storage);
   }
   batch.add(update.program, inputs, step.outputs);
 }

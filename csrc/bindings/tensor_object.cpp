@@ -52,9 +52,27 @@ void deallocate(PyObject* self) {
   Py_DECREF(type);
 }
 
+// The tensor's node, if nothing but this object keeps it alive.
+Node* owned_node(PyObject* self) {
+  const Tensor& tensor = tensor_of(self);
+  return tensor && tensor.unique() && tensor->node && tensor->node.unique()
+             ? static_cast<Node*>(tensor->node.get())
+             : nullptr;
+}
+
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(reinterpret_cast<TensorObject*>(self)->attributes);
+  if (const Node* node = owned_node(self)) {
+    for (const auto& [output, hook] : node->hooks) {
+      if (const auto* in_python = hook->target<PythonHook>()) Py_VISIT(in_python->function.ptr());
+    }
+  }
+  return 0;
+}
+
+int clear(PyObject* self) {
+  if (Node* node = owned_node(self)) std::exchange(node->hooks, {});
   return 0;
 }
 
@@ -65,8 +83,14 @@ int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
   return result;
 }
 
-py::object construct(py::handle cls, py::handle data, bool requires_grad,
-                     std::optional<DType> dtype, std::optional<Device> device) {
+py::object construct(py::handle cls, py::handle data, py::handle flag, std::optional<DType> dtype,
+                     std::optional<Device> device) {
+  if (!PyBool_Check(flag.ptr())) {
+    fail(Fault::Type,
+         "Tensor(data, requires_grad) takes data and a bool, never sizes; for those use tg.empty() "
+         "or tg.zeros()");
+  }
+  const bool requires_grad = to_bool(flag);
   backend_of(device.value_or(Device()));
   if (!dtype && is_plain_data(data)) dtype = default_float;
   return new_instance(cls, copy_of_data(data, dtype), requires_grad);
@@ -203,6 +227,7 @@ void bind_tensor_type(py::module_& module) {
   std::vector<PyType_Slot> slots = {{Py_tp_new, (void*)create},
                                     {Py_tp_dealloc, (void*)deallocate},
                                     {Py_tp_traverse, (void*)traverse},
+                                    {Py_tp_clear, (void*)clear},
                                     {Py_tp_setattro, (void*)set_attribute},
                                     {Py_tp_hash, (void*)PyBaseObject_Type.tp_hash},
                                     {Py_tp_getset, properties},

@@ -15,6 +15,12 @@ struct TensorObject {
   uint64_t last_update;  // The optimizer step that last saw it.
 };
 
+// A gradient hook written in Python.
+struct PythonHook {
+  py::object function;
+  Tensor operator()(const Tensor& gradient) const;
+};
+
 inline PyTypeObject* tensor_type = nullptr;
 
 inline bool is_tensor(py::handle object) { return PyObject_TypeCheck(object.ptr(), tensor_type); }

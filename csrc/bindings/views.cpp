@@ -36,12 +36,15 @@ Tensors one_or_many(py::handle tensors) {
 // Makes x itself the view that `take_view` gives of it.
 template <class TakeView>
 Tensor become_view(Self x, const TakeView& take_view) {
-  if (requires_grad(x)) {
+  const bool is_inner = !is_leaf(x);
+  if (requires_grad(x) && !is_inner && grad_enabled) {
     fail(Fault::Runtime,
-         "cannot reshape a tensor that requires grad in place; use the form without _");
+         "a leaf tensor that requires grad cannot be reshaped in place; use the form without _");
   }
-  const Tensor base = base_of(x);  // Still the base afterwards.
-  set_data(x, take_view());
+  const GradMode mode(true);
+  const Tensor view = take_view(), base = base_of(x);
+  if (is_inner) set_history(x, edge_of(view));
+  set_data(x, view);
   x->base = base;
   return x;
 }

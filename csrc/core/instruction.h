@@ -5,6 +5,7 @@
 // map may write an element over the one that it read.
 #pragma once
 
+#include <array>
 #include <span>
 #include <variant>
 
@@ -97,13 +98,80 @@ struct CrossEntropy {
 // gradient, logits, labels, statistics -> gradient of the logits.
 struct CrossEntropyBackward : CrossEntropy {};
 
+// x (rows, n), weight?, bias? -> y, statistics (rows, 2). Without centring it is the RMS norm.
+struct LayerNorm {
+  double epsilon;
+  bool centres;
+};
+// gradient, x, weight?, statistics -> gradients of x?, the weight? and the bias?.
+struct LayerNormBackward : LayerNorm {};
+
+// x, weight?, bias? -> y, mean, biased variance. x and y have their channels, axis 1, last in
+// memory.
+struct BatchNorm {
+  double epsilon;
+};
+// gradient, x, weight?, mean, variance -> gradients of x?, the weight? and the bias?.
+struct BatchNormBackward : BatchNorm {};
+
+// Images are (batch, channels, height, width), with the channels last in memory. Pairs are
+// (height, width).
+using Pair = std::array<int64_t, 2>;
+struct Window {
+  Pair size, stride, padding, dilation;
+};
+
+// Three kernels, each of which finds one of x, the weight and y from the other two:
+//   x of any strides, weight, bias?   -> y
+//   gradient of y, weight             -> gradient of x
+//   x of any strides, gradient of y   -> gradients of the weight and the bias?
+struct Convolution {
+  enum Unknown : int64_t { Output, Input, Weight } unknown;
+  Window window;
+  int64_t groups;
+};
+
+struct Pooling {
+  Window window;    // A size of 0 means adaptive: the output's size sets the windows.
+  int64_t divisor;  // For averages: a number, or one of these.
+  static constexpr int64_t kCountPadding = 0, kCountInside = INT64_MIN;
+};
+// x -> y, and where in its plane each maximum was, as integers as wide as the floats.
+struct MaxPool : Pooling {};
+// gradient, positions -> gradient of x.
+struct MaxPoolBackward : Pooling {};
+// x -> y
+struct AveragePool : Pooling {};
+// gradient -> gradient of x.
+struct AveragePoolBackward : Pooling {};
+
+// q (..., l, e), k (..., s, e), v (..., s, f), mask? (..., l, s), seed, counter -> y (..., l, f),
+// statistics (..., l, 2). Only the last axes of q, k, v and y must be contiguous. The mask is bool
+// or added, with any strides. Dropout keeps what a Bernoulli draw of shape (..., l, s) would.
+struct Attention {
+  double scale, dropout;
+  bool is_causal;
+};
+// the same inputs, y, statistics, gradient -> gradients of q, k and v.
+struct AttentionBackward : Attention {};
+
+// input part of the gates (t, b, 4h), h0, c0, weight (4h, h) -> hidden states (t, b, h), last cell
+// state, activated gates?, cell states?.
+struct Lstm {};
+// gradients of the hidden states and of the last cell state, c0, weight, activated gates, cell
+// states -> gradients of the gates, h0 and c0.
+struct LstmBackward {};
+
 }  // namespace kernel
 
 using Kernel =
     std::variant<kernel::Map, kernel::Reduce, kernel::ArgReduce, kernel::Scan, kernel::Sort,
                  kernel::Matmul, kernel::Gather, kernel::Scatter, kernel::Nonzero, kernel::Arange,
                  kernel::Random, kernel::Softmax, kernel::SoftmaxBackward, kernel::CrossEntropy,
-                 kernel::CrossEntropyBackward>;
+                 kernel::CrossEntropyBackward, kernel::LayerNorm, kernel::LayerNormBackward,
+                 kernel::BatchNorm, kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool,
+                 kernel::MaxPoolBackward, kernel::AveragePool, kernel::AveragePoolBackward,
+                 kernel::Attention, kernel::AttentionBackward, kernel::Lstm, kernel::LstmBackward>;
 
 using Views = std::span<const View* const>;
 

@@ -47,6 +47,10 @@ struct Program {
   std::vector<Step> steps;
   int cost = 0;
 
+  // Converts straight from the input's dtype to the output's, whatever the compute type.
+  bool is_copy() const {
+    return inputs == 1 && steps.size() == 1 && steps[0].opcode == Opcode::Copy && constants.empty();
+  }
   int first_constant() const { return inputs + outputs; }
   int first_temporary() const { return first_constant() + int(constants.size()); }
 };

@@ -1,13 +1,6 @@
 #include "core/submit.h"
 
 namespace tg {
-namespace {
-
-void give_memory(Storage& storage) {
-  if (!storage.data) storage.data = storage.backend->allocate(storage.bytes);
-}
-
-}  // namespace
 
 void submit(const Instruction& instruction) {
   for (const View* input : instruction.inputs) {

@@ -20,6 +20,10 @@ void submit(const Kernel& kernel, List<ViewArgument> inputs, List<ViewArgument> 
 // Broadcasts and converts. The views must not overlap.
 void submit_copy(const View& source, const View& destination);
 
+inline void give_memory(Storage& storage) {
+  if (!storage.data) storage.data = storage.backend->allocate(storage.bytes);
+}
+
 // The first element, for the host to read or write.
 char* host_data(const View& view);
 

@@ -51,7 +51,8 @@ struct TensorImpl : Counted {
 
   View view;
 
-  Ref<GraphNode> node;  // What made this tensor. Null unless it requires a gradient.
+  Ref<GraphNode> node;         // What made this tensor. Null unless it requires a gradient.
+  Ref<GraphNode> frozen_leaf;  // The node of a leaf while requires_grad is off.
   int output_index = 0;
   Tensor grad;
 

@@ -4,13 +4,6 @@
 
 namespace tg {
 
-bool View::has_strides(const Dims& other) const {
-  for (int axis = 0; axis < ndim(); ++axis) {
-    if (shape[axis] != 1 && strides[axis] != other[axis]) return numel() == 0;
-  }
-  return true;
-}
-
 bool View::is_dense() const { return is_contiguous() || has_strides(strides_like(shape, strides)); }
 
 bool View::may_repeat_elements() const {

@@ -51,11 +51,17 @@ struct View {
     return true;
   }
 
+  bool has_strides(const Dims& other) const {
+    for (int axis = 0; axis < ndim(); ++axis) {
+      if (shape[axis] != 1 && strides[axis] != other[axis]) return numel() == 0;
+    }
+    return true;
+  }
+
   // Contiguous under some order of the axes.
   bool is_dense() const;
   // Whether two elements may be the same memory, as after `expand`.
   bool may_repeat_elements() const;
-  bool has_strides(const Dims& other) const;
 
   // Offsets from the first element to the lowest and the highest in memory.
   std::pair<int64_t, int64_t> reach() const;

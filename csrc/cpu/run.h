@@ -9,4 +9,9 @@ namespace tg::cpu {
 template <class Attributes>
 void run(const Attributes& attributes, Views inputs, Views outputs);
 
+template <class T>
+T* data_or_null(const View* view) {
+  return view ? view->data<T>() : nullptr;
+}
+
 }  // namespace tg::cpu

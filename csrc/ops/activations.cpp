@@ -31,11 +31,11 @@ const Elementwise leaky_relu{
     [](Expr x, Expr slope) { return where(x > 0, x, slope * x); }};
 
 const Elementwise hardtanh{
-    {"hardtanh", "input, min_val=-1.0, max_val=1.0", Float, "input, clamped."},
+    {"hardtanh", "input, min_val=-1.0, max_val=1.0", Numeric, "input, clamped."},
     [](Expr x, Expr low, Expr high) { return clamp(x, low, high); },
     [](Expr g, Expr x, Expr low, Expr high, Expr) { return where((x > low) * (x < high), g, 0); }};
 
-const Elementwise relu6{{"relu6", "input", Float, "input, clamped to [0, 6]."},
+const Elementwise relu6{{"relu6", "input", Numeric, "input, clamped to [0, 6]."},
                         [](Expr x) { return hardtanh(x, 0, 6); }};
 
 const Elementwise hardsigmoid{{"hardsigmoid", "input", Float, "relu6(input + 3) / 6."},

@@ -243,15 +243,19 @@ Tensor pad(const Tensor& x, const Dims& widths, std::string_view mode,
     const int64_t before = widths[2 * pair], after = widths[2 * pair + 1], size = x.size(axis);
     const int64_t skipped = std::max<int64_t>(-before, 0),
                   kept = size - skipped + std::min<int64_t>(after, 0);
-    if (std::min(before, after) < -size || kept < 0 || std::max(before, after) >> 60) {
+    if (std::min(before, after) < -size || kept < 0 || std::max(before, after) > INT64_MAX / 4) {
       fail(Fault::Shape, "pad: cannot pad shape ", x.shape(), " by ", widths);
     }
+    const bool crops_first = is_constant || mode == "circular";
+    if (crops_first && kept < size) result = narrow(result, axis, skipped, kept);
     if (is_constant) {
-      if (kept < size) result = narrow(result, axis, skipped, kept);
       inside[axis] = {Cut::Range, before + skipped, kept};
       shape[axis] += before + after;
     } else {
-      result = index_select(result, axis, padding_sources(size, before, after, mode, x.backend()));
+      const int64_t lowest = crops_first ? 0 : INT64_MIN;
+      result = index_select(result, axis,
+                            padding_sources(result.size(axis), std::max(before, lowest),
+                                            std::max(after, lowest), mode, x.backend()));
     }
   }
   if (!is_constant) return result.is(x) ? clone(x) : result;

@@ -83,8 +83,8 @@ DType common_float_type(const char* op, Inputs tensors) {
 
 Tensor copy_(const Tensor& destination, const Operand& source) {
   if (!broadcasts_to(source.shape(), destination.shape())) {
-    fail(Fault::Shape, "cannot write shape ", source.shape(), " into shape ", destination.shape(),
-         "; counted from the right, its sizes must be the same or 1");
+    fail(Fault::Shape, "copy_: cannot write shape ", source.shape(), " into shape ",
+         destination.shape(), "; counted from the right, its sizes must be the same or 1");
   }
   const bool recorded = needed_gradients({destination, source});
   check_writable("copy_", destination, recorded);

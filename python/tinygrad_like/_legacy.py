@@ -3,8 +3,7 @@
 from typing import Any
 
 from tinygrad_like import _C
-from tinygrad_like._C import Tensor
-from tinygrad_like._types import Size
+from tinygrad_like._C import Size, Tensor
 
 
 class TypedConstructor:

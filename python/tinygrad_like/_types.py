@@ -2,24 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tinygrad_like._C import Tensor
-
-
-class Size(tuple[int, ...]):
-    """The shape of a tensor."""
-
-    __slots__ = ()
-
-    def numel(self) -> int:
-        """The number of elements of a tensor with this shape."""
-        return math.prod(self)
-
-    def __repr__(self) -> str:
-        return f"tinygrad_like.Size({list(self)})"
 
 
 class ValuesAndIndices(NamedTuple):

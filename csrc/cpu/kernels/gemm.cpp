@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <array>
-
+#include "cpu/kernels/tile.h"
 #include "cpu/parallel.h"
 
 namespace tg::cpu {
@@ -11,7 +10,6 @@ namespace {
 
 // Steps along k before a tile is added to C. Summing in such blocks also bounds rounding error.
 constexpr int64_t kDepth = 512;
-constexpr int kMaxRows = 8;
 
 const int64_t kL2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
 
@@ -20,7 +18,8 @@ int64_t block_depth(int64_t k) {
 }
 
 template <class T>
-struct Tile {
+struct StridedTile {
+  using Element = T;
   int64_t depth;
   const T* a;
   int64_t a_row_stride, a_step;
@@ -30,61 +29,13 @@ struct Tile {
   int64_t c_stride;
   const T* addend;
   int64_t addend_stride;
-  int64_t last_lanes;  // How much of the last vector of each row lies inside C.
+  int64_t last_lanes;
+
+  const T* a_row(int row) const { return a + row * a_row_stride; }
+  int64_t a_column(int64_t step) const { return step * a_step; }
+  T* c_row(int row) const { return c + row * c_stride; }
+  const T* addend_row(int row) const { return addend + row * addend_stride; }
 };
-
-template <class T, int kRows, int kVectors>
-void multiply_tile(const Tile<T>& tile) {
-  Vec<T> sums[kRows][kVectors];
-  const auto each_sum = [](const auto& body) TG_LAMBDA {
-    unrolled<kRows>([&](auto r)
-                        TG_LAMBDA { unrolled<kVectors>([&](auto v) TG_LAMBDA { body(r, v); }); });
-  };
-  each_sum([&](int r, int v) TG_LAMBDA { sums[r][v] = T(0); });
-  if (tile.depth >= 128) {
-    each_sum([&](int r, int v)
-                 TG_LAMBDA { __builtin_prefetch(tile.c + r * tile.c_stride + v * kLanes<T>, 1); });
-  }
-
-  const T *a = tile.a, *b = tile.b;
-  const int64_t a_row_stride = tile.a_row_stride, a_step = tile.a_step, b_step = tile.b_step;
-  for (int64_t left = tile.depth; left > 0; --left, a += a_step, b += b_step) {
-    Vec<T> row[kVectors];
-    unrolled<kVectors>([&](int v) TG_LAMBDA { row[v] = load(b + v * kLanes<T>); });
-    unrolled<kRows>([&](int r) TG_LAMBDA {
-      const Vec<T> factor(a[r * a_row_stride]);
-      unrolled<kVectors>([&](int v) TG_LAMBDA { sums[r][v] = fma(factor, row[v], sums[r][v]); });
-    });
-  }
-
-  T* c = tile.c;
-  const T* addend = tile.addend;
-  const int64_t c_stride = tile.c_stride, addend_stride = tile.addend_stride,
-                last = tile.last_lanes;
-  const auto lanes = [&](int v) TG_LAMBDA { return v == kVectors - 1 ? last : kLanes<T>; };
-  if (addend) {
-    each_sum([&](int r, int v) TG_LAMBDA {
-      sums[r][v] += load(addend + r * addend_stride + v * kLanes<T>, lanes(v));
-    });
-  }
-  each_sum([&](int r, int v)
-               TG_LAMBDA { store(c + r * c_stride + v * kLanes<T>, sums[r][v], lanes(v)); });
-}
-
-// As many rows as leave registers for one row of B and the broadcast.
-constexpr int rows_for(int vectors) { return vectors == kPanelVectors ? 6 : kMaxRows; }
-
-template <class T>
-constexpr auto kTiles = [] {
-  std::array<std::array<void (*)(const Tile<T>&), kMaxRows>, kPanelVectors> tiles{};
-  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    ((tiles[kIndex / kMaxRows][kIndex % kMaxRows] =
-          multiply_tile<T, std::min(kIndex % kMaxRows + 1, rows_for(kIndex / kMaxRows + 1)),
-                        kIndex / kMaxRows + 1>),
-     ...);
-  }(std::make_integer_sequence<int, kPanelVectors * kMaxRows>());
-  return tiles;
-}();
 
 // Copies `rows` rows of a column-major A into strips of `height` rows, with 8 places for each step.
 template <class T>
@@ -111,22 +62,22 @@ template <class T>
 void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> b, Matrix<T> c,
                     Matrix<T> addend) {
   constexpr int64_t kWidth = kPanelWidth<T>, kBand = 48;
-  const int height = n > kWidth - kLanes<T> ? rows_for(kPanelVectors) : kMaxRows;
+  const int height = tile_height<T>(n);
   // Each step of a column-major A is in another cache line, and those lines evict each other.
   const bool packs_a = a.row_stride == 1 && n > kWidth && depth >= 64 &&
                        std::abs(a.column_stride) * int64_t(sizeof(T)) >= 1024;
   const Scratch<T> strips(packs_a ? kBand / height * depth * kMaxRows : 0);
-  Tile<T> tile{depth,
-               nullptr,
-               a.row_stride,
-               packs_a ? kMaxRows : a.column_stride,
-               nullptr,
-               b.row_stride,
-               nullptr,
-               c.row_stride,
-               nullptr,
-               addend.row_stride,
-               0};
+  StridedTile<T> tile{depth,
+                      nullptr,
+                      a.row_stride,
+                      packs_a ? kMaxRows : a.column_stride,
+                      nullptr,
+                      b.row_stride,
+                      nullptr,
+                      c.row_stride,
+                      nullptr,
+                      addend.row_stride,
+                      0};
   for (int64_t row = 0, strip = 0; row < m; row += height, ++strip) {
     if (packs_a && row % kBand == 0) {
       pack_strips(std::min(kBand, m - row), depth, height, a.at(row, 0), strips.data());
@@ -140,7 +91,7 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
       tile.c = c.data + row * c.row_stride + column;
       tile.addend = addend.data ? addend.data + row * addend.row_stride + column : nullptr;
       tile.last_lanes = width - (vectors - 1) * kLanes<T>;
-      kTiles<T>[vectors - 1][rows - 1](tile);
+      kTileKernels<StridedTile<T>>[vectors - 1][rows - 1](tile);
     }
   }
 }

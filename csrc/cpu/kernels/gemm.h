@@ -61,6 +61,19 @@ template <class T>
 void multiply(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c,
               Matrix<T> addend = {});
 
+// A matrix whose element (i, j) is data[rows[i] + columns[j]]. That describes all the windows of an
+// image, so a convolution is a matrix product without unfolding anything.
+template <class T>
+struct IndexedMatrix {
+  T* data;
+  const int64_t *rows, *columns = nullptr;
+};
+
+// C = A B + bias, or C += A B. The rows of C are contiguous, and may overlap when adding.
+template <class T>
+void multiply_indexed(int64_t m, int64_t n, int64_t k, IndexedMatrix<const T> a, Panels<T> b,
+                      IndexedMatrix<T> c, bool adds, const T* bias = nullptr);
+
 // How many columns of B fit the L2 cache when packed: a multiple of the panel width.
 template <class T>
 int64_t block_columns(int64_t k);

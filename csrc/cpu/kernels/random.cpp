@@ -1,5 +1,7 @@
 // Random draws from Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). Element i depends only on
 // the seed, the counter and i, so any thread can make any part.
+#include "cpu/kernels/random.h"
+
 #include <cmath>
 #include <numbers>
 
@@ -111,14 +113,27 @@ void draw_floats(Distribution distribution, Views inputs, const View& out) {
 
 }  // namespace
 
+void draw_bools(uint64_t seed, uint64_t counter, double p, int64_t first, int64_t count,
+                uint8_t* out) {
+  const uint64_t threshold = uint64_t(p * 0x1p32);
+  const uint8_t certain = uint8_t(threshold >> 32);
+  while (count > 0) {
+    uint32_t bits[kGroup];
+    philox(seed, counter + first / kGroup * kCounters, bits);
+    const int64_t skipped = first % kGroup, taken = std::min(kGroup - skipped, count);
+    for (int64_t i = 0; i < taken; ++i)
+      out[i] = (bits[skipped + i] < uint32_t(threshold)) | certain;
+    first += taken, out += taken, count -= taken;
+  }
+}
+
 template <>
 void run(const kernel::Random& random, Views inputs, Views outputs) {
   const View& out = *outputs[0];
   if (random.distribution == Distribution::Bernoulli) {
-    const uint64_t threshold = uint64_t(inputs[2]->number() * 0x1p32);
-    draw<uint32_t, uint8_t>(inputs, out, [=](const uint32_t* bits, uint8_t* values) {
-      const uint8_t certain = uint8_t(threshold >> 32);
-      for (int i = 0; i < kGroup; ++i) values[i] = (bits[i] < uint32_t(threshold)) | certain;
+    parallel_for(out.numel(), 8, [&](int64_t begin, int64_t end) {
+      draw_bools(inputs[0]->integer, inputs[1]->integer, inputs[2]->number(), begin, end - begin,
+                 out.data<uint8_t>() + begin);
     });
   } else if (random.distribution == Distribution::Integer) {
     const uint64_t lowest = inputs[2]->integer, range = inputs[3]->integer - lowest;

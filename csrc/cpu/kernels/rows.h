@@ -1,4 +1,4 @@
-// Passes over one contiguous row, shared by softmax, the norms and attention.
+// Passes over contiguous rows, shared by the fused kernels.
 #pragma once
 
 #include "cpu/kernels/vector_math.h"
@@ -18,6 +18,23 @@ TG_INLINE T row_sum(int64_t length, const Term& term) {
     total += reduce_add(sum);
   }
   return T(total);
+}
+
+// sums[c] += the sum over rows of `term(row, c, count)`. A few rows at a time, which keeps both the
+// memory that is read and the rounding error small.
+template <class T, class Term>
+TG_INLINE void add_column_sums(int64_t rows, int64_t columns, T* sums, const Term& term) {
+  for (int64_t first = 0; first < rows; first += 32) {
+    const int64_t end = std::min(first + 32, rows);
+    for_vectors<T>(columns, [&](int64_t c, int64_t n) TG_LAMBDA {
+      Vec<T> even(0), odd = (end - first) % 2 ? Vec<T>(term(end - 1, c, n)) : even;
+      for (int64_t row = first; row + 1 < end; row += 2) {
+        even += term(row, c, n);
+        odd += term(row + 1, c, n);
+      }
+      store(sums + c, load(sums + c, n) + (even + odd), n);
+    });
+  }
 }
 
 // May miss a NaN, which then shows in the exponentials.

@@ -48,9 +48,9 @@ void add_all(LoopTable& table) {
   LOOP(Trunc, (V x), trunc(x) | (x & V(T(-0.0))));
   LOOP(Sqrt, (V x), sqrt(x));
   LOOP(Exp, (V x), math::exp(x));
-  LOOP(Expm1, (V x), expm1(x));
+  LOOP(Expm1, (V x), math::expm1(x));
   LOOP(Log, (V x), log(x));
-  LOOP(Log1p, (V x), log1p(x));
+  LOOP(Log1p, (V x), select(x == V(0), x, log1p(x)));
   LOOP(Sigmoid, (V x), math::sigmoid(x));
   LOOP(Tanh, (V x), math::tanh(x));
   LOOP(Sin, (V x), sin(x));

@@ -99,6 +99,13 @@ TG_INLINE Floats erf(Floats x) {
 inline Doubles exp(Doubles x) { return xsimd::exp(x); }
 inline Doubles tanh(Doubles x) { return xsimd::tanh(x); }
 
+// xsimd's overflows a little early, and loses the sign of zero.
+template <class T>
+Vec<T> expm1(Vec<T> x) {
+  const Vec<T> result = select(x == T(0), x, xsimd::expm1(x));
+  return any(x > T(80)) ? select(x > T(80), math::exp(x), result) : result;
+}
+
 template <class T>
 TG_INLINE Vec<T> sigmoid(Vec<T> x) {
   return T(1) / (T(1) + math::exp(-x));

@@ -223,7 +223,7 @@ void map_in_pieces(const kernel::Map& map, const Blocks& blocks, const LoopNest&
 
 void map_block(const Program& program, DType compute, const Block* blocks, int64_t rows,
                int64_t columns) {
-  if (&program == &copy_program()) return copy_block(rows, columns, blocks[0], blocks[1]);
+  if (program.is_copy()) return copy_block(rows, columns, blocks[0], blocks[1]);
   Interpreter(program, compute, blocks, rows, columns).run();
 }
 

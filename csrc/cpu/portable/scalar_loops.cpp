@@ -55,7 +55,8 @@ T floored_quotient(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return T(truncated_quotient(a, b) - signs_differ(remainder, b));
   } else {
-    return b == 0 ? a / b : std::round((a - remainder) / b) - T(signs_differ(remainder, b));
+    const T quotient = std::round((a - remainder) / b) - T(signs_differ(remainder, b));
+    return b == 0 ? a / b : std::copysign(quotient, a / b);
   }
 }
 

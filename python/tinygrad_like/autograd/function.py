@@ -71,7 +71,9 @@ class Function:
     def _record(cls, ctx: FunctionCtx, inputs: list[Tensor | None], outputs: list[Any]) -> Any:
         constant = {id(tensor) for tensor in ctx._constant}
         if not {id(tensor) for tensor in ctx._dirty} <= {id(output) for output in outputs}:
-            raise RuntimeError(f"{cls.__name__}.forward must return the tensors that it marks dirty")
+            raise RuntimeError(
+                f"{cls.__name__}.forward must return the tensors that it marks dirty"
+            )
         kinds = {i: (x.shape, x.dtype) for i, x in enumerate(outputs) if isinstance(x, Tensor)}
         tracked = [
             i for i in kinds if outputs[i].is_floating_point() and id(outputs[i]) not in constant

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Generator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from tinygrad_like import _C
 
@@ -16,9 +16,9 @@ class _GradMode:
     enabled: bool
     _before: tuple[bool, ...] = ()
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if arguments and callable(arguments[0]):
-            return cls()(arguments[0])
+            return cast(Self, cls()(arguments[0]))
         return object.__new__(cls)
 
     def __enter__(self) -> None:

@@ -112,5 +112,10 @@ def gradgradcheck(
         return grad(outputs, tracked, seeds, create_graph=True, materialize_grads=True)
 
     return gradcheck(
-        gradients, [*tracked, *seeds], eps=eps, atol=atol, rtol=rtol, raise_exception=raise_exception
+        gradients,
+        [*tracked, *seeds],
+        eps=eps,
+        atol=atol,
+        rtol=rtol,
+        raise_exception=raise_exception,
     )

@@ -1,0 +1,41 @@
+// tg.Size: a tuple whose slices are Sizes too. Native, so that `x.shape[0]` stays fast.
+#include "bindings/bind.h"
+#include "bindings/function.h"
+
+namespace tg::python {
+namespace {
+
+py::handle size_type;
+
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded([&] {
+    py::object item = checked(PyTuple_Type.tp_as_mapping->mp_subscript(self, key));
+    return (PySlice_Check(key) ? new_subclass_tuple(size_type, item) : item).release().ptr();
+  });
+}
+
+PyObject* repr(PyObject* self) {
+  return guarded([&] {
+    return PyUnicode_FromFormat("tinygrad_like.Size(%R)", checked(PySequence_List(self)).ptr());
+  });
+}
+
+}  // namespace
+
+py::object to_size(const Dims& dims) { return new_subclass_tuple(size_type, to_tuple(dims)); }
+
+void bind_size(py::module_& module) {
+  PyType_Slot slots[] = {{Py_mp_subscript, (void*)get_item},
+                         {Py_tp_repr, (void*)repr},
+                         {Py_tp_doc, (void*)"The shape of a tensor."},
+                         {}};
+  PyType_Spec spec{"tinygrad_like.Size", 0, 0, Py_TPFLAGS_DEFAULT, slots};
+  size_type = checked(PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(&PyTuple_Type)))
+                  .release();
+  module.attr("Size") = size_type;
+  size_type.attr("numel") = def(
+      "numel", "size", [](const Dims& shape) { return checked_numel(shape); },
+      "The number of elements of a tensor with this shape.", 0);
+}
+
+}  // namespace tg::python

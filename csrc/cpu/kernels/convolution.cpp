@@ -1,0 +1,294 @@
+// Convolution and its two gradients, as matrix products over the tables of a ConvolutionPlan.
+// A depthwise convolution has no product to speak of, so it runs with vectors along the channels.
+#include <numeric>
+
+#include "cpu/convolution_plan.h"
+#include "cpu/kernels/gemm.h"
+#include "cpu/kernels/rows.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+namespace {
+
+using Plan = ConvolutionPlan;
+
+// Copies `count` filters from (channel, tap) order to (tap, channel) order, which is how windows
+// lie.
+template <class T>
+void reorder_filters(const Plan& plan, const T* filters, int64_t count, T* reordered) {
+  for (int64_t at = 0; at < count * plan.depth; at += plan.depth) {
+    copy_block(plan.taps, plan.group_channels, Block::of(filters + at, 1, plan.taps),
+               Block::of(reordered + at, plan.group_channels));
+  }
+}
+
+// Depthwise weights as (tap, channel).
+template <class T>
+struct DepthwiseWeights : Scratch<T> {
+  DepthwiseWeights(const Plan& plan, const T* weight) : Scratch<T>(plan.taps * plan.channels) {
+    copy_block(plan.taps, plan.channels, Block::of(weight, 1, plan.taps),
+               Block::of(this->data(), plan.channels));
+  }
+};
+
+// Calls `body(piece, copy)` with scratch memory for the piece's padded input.
+template <class T, class Body>
+void for_pieces(const Plan& plan, const Body& body) {
+  parallel_for(plan.pieces, plan.work_per_piece() + 1000, [&](int64_t begin, int64_t end) {
+    const Scratch<T> copy(plan.copy_size());
+    for (int64_t index = begin; index < end; ++index) body(plan.piece(index), copy.data());
+  });
+}
+
+template <class T>
+void depthwise_output(const Plan& plan, const View& x, const T* weight, const T* bias, T* y) {
+  const DepthwiseWeights<T> weights(plan, weight);
+  const int64_t channels = plan.channels, taps = plan.taps, *reads = plan.reads.data();
+  for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
+    const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
+    const int64_t count = plan.pixel_count(piece);
+    T* out = y + plan.first_output(piece);
+    for (int64_t first = 0; first < count;
+         first += 4) {  // Four pixels share each load of a weight.
+      int64_t pixel[4];
+      const T* window[4];
+      unrolled<4>([&](int i) TG_LAMBDA {
+        window[i] = input + plan.windows[pixel[i] = std::min(first + i, count - 1)];
+      });
+      for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
+        const Vec<T> start = bias ? load(bias + c, n) : Vec<T>(0);
+        Vec<T> sums[4] = {start, start, start, start};
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const Vec<T> w = load(&weights[tap * channels + c], n);
+          unrolled<4>([&](int i) TG_LAMBDA {
+            sums[i] = fma(load(window[i] + reads[tap] + c, n), w, sums[i]);
+          });
+        }
+        unrolled<4>([&](int i) TG_LAMBDA { store(out + pixel[i] * channels + c, sums[i], n); });
+      });
+    }
+  });
+}
+
+// y (pixels, filters) = windows (pixels, depth) @ weight^T
+template <class T>
+void output(const Plan& plan, const View& x, const T* weight, const T* bias, T* y) {
+  if (plan.is_depthwise()) return depthwise_output(plan, x, weight, bias, y);
+  const int64_t n = plan.group_filters, k = plan.depth, panels = ceil_div(n, kPanelWidth<T>);
+  const int64_t panel_size = packed_size<T>(k, std::min(n, kPanelWidth<T>)),
+                blocks = plan.groups * panels;
+  const auto first_filter = [&](int64_t block) {
+    return block / panels * n + block % panels * kPanelWidth<T>;
+  };
+  const auto width_of = [&](int64_t block) {
+    return std::min(kPanelWidth<T>, n - block % panels * kPanelWidth<T>);
+  };
+  const auto pack = [&](int64_t block, T* memory) {
+    const Scratch<T> reordered(width_of(block) * k);
+    reorder_filters(plan, weight + first_filter(block) * k, width_of(block), reordered.data());
+    return pack_panels<T>(k, width_of(block), {reordered.data(), 1, k}, memory);
+  };
+  const auto multiply_block = [&](const Plan::Piece& piece, const T* input, int64_t block,
+                                  Panels<T> b) {
+    multiply_indexed<T>(
+        plan.pixel_count(piece), width_of(block), k,
+        {input + block / panels * plan.group_channels, plan.windows.data(), plan.reads.data()}, b,
+        {y + plan.first_output(piece) + first_filter(block), plan.pixels.data()}, false,
+        bias ? bias + first_filter(block) : nullptr);
+  };
+
+  if (plan.pieces == 1 && blocks > 1) {  // One small image: share out the filters instead.
+    const Scratch<T> copy(plan.copy_size());
+    const T* input = reinterpret_cast<T*>(plan.gather(x, plan.piece(0), copy.data()));
+    return parallel_for(blocks, plan.work_per_piece() / blocks + panel_size,
+                        [&](int64_t begin, int64_t end) {
+                          const Scratch<T> panel(panel_size);
+                          for (int64_t block = begin; block < end; ++block)
+                            multiply_block(plan.piece(0), input, block, pack(block, panel.data()));
+                        });
+  }
+  const Scratch<T> memory(blocks * panel_size);
+  const Scratch<Panels<T>> packed(blocks);
+  parallel_for(blocks, 2 * panel_size, [&](int64_t begin, int64_t end) {
+    for (int64_t block = begin; block < end; ++block)
+      packed[block] = pack(block, &memory[block * panel_size]);
+  });
+  for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
+    const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
+    for (int64_t block = 0; block < blocks; ++block)
+      multiply_block(piece, input, block, packed[block]);
+  });
+}
+
+// Calls `add_piece(piece, sums)` on zeroed, padded images, and stores them in `dx`.
+template <class T, class AddPiece>
+void accumulate_images(const Plan& plan, const View& dx, const AddPiece& add_piece) {
+  for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
+    T* sums = plan.in_place ? dx.data<T>() + piece.image * plan.image_pitch : copy;
+    std::fill_n(sums, piece.images * plan.image_pitch, 0);
+    add_piece(piece, sums);
+    if (!plan.in_place) plan.scatter(dx, piece, copy);
+  });
+}
+
+// windows of dx (pixels, depth) += g (pixels, filters) @ weight
+template <class T>
+void input_gradient(const Plan& plan, const T* g, const T* weight, const View& dx) {
+  if (plan.is_depthwise()) {
+    const DepthwiseWeights<T> weights(plan, weight);
+    return accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
+      const int64_t channels = plan.channels, taps = plan.taps, *reads = plan.reads.data();
+      for (int64_t pixel = 0; pixel < plan.pixel_count(piece); ++pixel) {
+        const T* from = g + plan.first_output(piece) + pixel * channels;
+        T* window = sums + plan.windows[pixel];
+        for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
+          const Vec<T> gradient = load(from + c, n);
+          for (int64_t tap = 0; tap < taps; ++tap) {
+            T* at = window + reads[tap] + c;
+            store(at, fma(gradient, load(&weights[tap * channels + c], n), load(at, n)), n);
+          }
+        });
+      }
+    });
+  }
+  // A run is a part of a window that is contiguous in x: a whole row of taps where possible.
+  const bool by_rows = plan.groups == 1 && plan.window.dilation[1] == 1;
+  const int64_t k = plan.group_filters,
+                n = plan.group_channels * (by_rows ? plan.window.size[1] : 1);
+  const int64_t runs = plan.depth / n, run_size = packed_size<T>(k, n);
+  const Scratch<T> reordered(plan.filters * plan.depth), memory(plan.groups * runs * run_size);
+  const Scratch<Panels<T>> packed(plan.groups * runs);
+  parallel_for(plan.filters, 2 * plan.depth, [&](int64_t begin, int64_t end) {
+    reorder_filters(plan, weight + begin * plan.depth, end - begin, &reordered[begin * plan.depth]);
+  });
+  parallel_for(plan.groups * runs, run_size, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      T* corner = &reordered[i / runs * k * plan.depth + i % runs * n];
+      packed[i] = pack_panels<T>(k, n, {corner, plan.depth}, &memory[i * run_size]);
+    }
+  });
+  const Scratch<int64_t> filters(k);
+  std::iota(filters.data(), filters.data() + k, 0);
+  accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
+    const int64_t count = plan.pixel_count(piece), chunk = ceil_div(count, ceil_div(count, 256));
+    for (int64_t first = 0; first < count; first += chunk) {
+      for (int64_t i = 0; i < plan.groups * runs; ++i) {
+        const int64_t group = i / runs;
+        multiply_indexed<T>(
+            std::min(chunk, count - first), n, k,
+            {g + plan.first_output(piece) + group * k, &plan.pixels[first], filters.data()},
+            packed[i],
+            {sums + group * plan.group_channels + plan.reads[i % runs * n], &plan.windows[first]},
+            true);
+      }
+    }
+  });
+}
+
+// sums (depth, filters) += windows^T (depth, pixels) @ g (pixels, filters), for some of the rows.
+template <class T>
+void add_weight_gradient(const Plan& plan, const T* input, const T* g, int64_t count,
+                         int64_t first_row, int64_t rows, const int64_t* row_offsets, T* sums) {
+  if (plan.is_depthwise()) {
+    for (int64_t tap = first_row; tap < first_row + rows; ++tap) {
+      const T* at = input + plan.reads[tap];
+      add_column_sums(count, plan.channels, sums + row_offsets[tap],
+                      [&](int64_t pixel, int64_t c, int64_t n) TG_LAMBDA {
+                        return load(at + plan.windows[pixel] + c, n) *
+                               load(g + pixel * plan.channels + c, n);
+                      });
+    }
+    return;
+  }
+  const int64_t n = plan.group_filters;
+  const bool packs = n % kLanes<T> != 0 || plan.filters > 2 * kPanelWidth<T>;
+  const Scratch<T> memory(packs ? packed_size<T>(count, n) : 0);
+  for (int64_t group = 0; group < plan.groups; ++group) {
+    const Matrix<T> b{const_cast<T*>(g) + group * n, plan.filters};
+    multiply_indexed<T>(
+        rows, n, count,
+        {input + group * plan.group_channels, &plan.reads[first_row], plan.windows.data()},
+        packs ? pack_panels(count, n, b, memory.data())
+              : Panels<T>{b.data, b.row_stride, kPanelWidth<T>},
+        {sums + group * n, row_offsets + first_row}, true);
+  }
+}
+
+template <class T>
+void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) {
+  // Parts of the batch get sums of their own, with a last row for the bias. Large filters would
+  // need too much memory for that, so their rows are shared out instead.
+  const int64_t filters = plan.filters, size = round_up((plan.depth + 1) * filters, 16);
+  const int64_t tasks =
+      std::clamp<int64_t>(plan.pieces * plan.work_per_piece() / (16 * kGrain), 1, 16);
+  const int64_t parts = std::clamp<int64_t>(std::min(plan.pieces, (1 << 19) / size), 1, tasks);
+  const int64_t slices = std::clamp<int64_t>(std::min(tasks / parts, plan.depth / 96), 1, 8);
+  const Scratch<T> sums(parts * size);
+  const Scratch<int64_t> row_offsets(plan.depth);
+  for (int64_t row = 0; row < plan.depth; ++row) row_offsets[row] = row * filters;
+
+  parallel_tasks(parts * slices, [&](int64_t task) {
+    const int64_t part = task / slices, slice = task % slices;
+    const int64_t first_row = plan.depth * slice / slices,
+                  end_row = plan.depth * (slice + 1) / slices;
+    const bool has_bias = end_row == plan.depth;
+    T* own = &sums[part * size];
+    std::fill(own + first_row * filters, own + (end_row + has_bias) * filters, 0);
+    const Scratch<T> copy(plan.copy_size());
+    for (int64_t index = plan.pieces * part / parts; index < plan.pieces * (part + 1) / parts;
+         ++index) {
+      const Plan::Piece piece = plan.piece(index);
+      const T *input = reinterpret_cast<T*>(plan.gather(x, piece, copy.data())),
+              *from = g + plan.first_output(piece);
+      add_weight_gradient(plan, input, from, plan.pixel_count(piece), first_row,
+                          end_row - first_row, row_offsets.data(), own);
+      if (!db || !has_bias) continue;
+      add_column_sums(plan.pixel_count(piece), filters, own + plan.depth * filters,
+                      [&](int64_t pixel, int64_t c, int64_t n)
+                          TG_LAMBDA { return load(from + pixel * filters + c, n); });
+    }
+  });
+
+  // Add up the parts, and put each channel's taps back together.
+  const auto total_of = [&](int64_t row, T* total) {
+    std::copy_n(&sums[row * filters], filters, total);
+    for (int64_t part = 1; part < parts; ++part) {
+      map_row(filters, total, std::plus<>(), total, &sums[part * size + row * filters]);
+    }
+  };
+  if (db) total_of(plan.depth, db);
+  constexpr int64_t kBand = 64;
+  parallel_for(ceil_div(plan.depth, kBand), kBand * filters * (parts + 2),
+               [&](int64_t begin, int64_t end) {
+                 const Scratch<T> band(kBand * filters);
+                 for (int64_t first = begin * kBand; first < end * kBand; first += kBand) {
+                   const int64_t rows = std::min(kBand, plan.depth - first);
+                   for (int64_t i = first; i < first + rows; ++i) {
+                     total_of(i % plan.taps * plan.group_channels + i / plan.taps,
+                              &band[(i - first) * filters]);
+                   }
+                   copy_block(filters, rows, Block::of(band.data(), 1, filters),
+                              Block::of(dw + first, plan.depth));
+                 }
+               });
+}
+
+}  // namespace
+
+template <>
+void run(const kernel::Convolution& convolution, Views inputs, Views outputs) {
+  const View &a = *inputs[0], &b = *inputs[1], &result = *outputs[0];
+  with_float_type(result.dtype, [&]<class T> {
+    if (convolution.unknown == kernel::Convolution::Output) {
+      output(Plan(convolution, a, result), a, b.data<T>(), data_or_null<T>(inputs[2]),
+             result.data<T>());
+    } else if (convolution.unknown == kernel::Convolution::Input) {
+      input_gradient(Plan(convolution, result, a), a.data<T>(), b.data<T>(), result);
+    } else {
+      weight_gradient(Plan(convolution, a, b), a, b.data<T>(), result.data<T>(),
+                      data_or_null<T>(outputs[1]));
+    }
+  });
+}
+
+}  // namespace tg::cpu

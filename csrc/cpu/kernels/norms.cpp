@@ -1,0 +1,207 @@
+// Layer norm works along the rows of a matrix, and batch norm down its columns.
+//
+// With z = (x - mean) / deviation and u = g * weight, the gradient of x is
+// (u - mean(u) - z * mean(u * z)) / deviation.
+#include <cmath>
+
+#include "cpu/kernels/rows.h"
+#include "cpu/parallel.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+namespace {
+
+template <class T>
+TG_INLINE Vec<T> load_or(const T* values, int64_t at, int64_t count, T otherwise) {
+  return values ? load(values + at, count) : Vec<T>(otherwise);
+}
+
+// Calls `add_rows(first, count, sums)` on short runs of rows, each with `width` zeroed sums, and
+// adds all those up in double, in an order that depends only on the shape.
+template <class T, class AddRows>
+void sum_over_rows(int64_t rows, int64_t work_per_row, int64_t width, double* totals,
+                   const AddRows& add_rows) {
+  constexpr int64_t kRun = 64;
+  const int64_t parts =
+      std::clamp<int64_t>(std::min(rows * work_per_row / (2 * kGrain), rows / 16) & ~1, 1, 16);
+  const int64_t pitch = round_up(width, 8);
+  const Scratch<double> partial(parts * pitch);
+  parallel_tasks(parts, [&](int64_t part) {
+    const Scratch<T> sums(width);
+    double* own = &partial[part * pitch];
+    std::fill_n(own, width, 0);
+    const int64_t end = rows * (part + 1) / parts;
+    for (int64_t first = rows * part / parts; first < end; first += kRun) {
+      std::fill_n(sums.data(), width, 0);
+      add_rows(first, std::min(kRun, end - first), sums.data());
+      for (int64_t i = 0; i < width; ++i) own[i] += sums[i];
+    }
+  });
+  std::fill_n(totals, width, 0);
+  for (int64_t part = 0; part < parts; ++part) {
+    for (int64_t i = 0; i < width; ++i) totals[i] += partial[part * pitch + i];
+  }
+}
+
+template <class T>
+void store_totals(const double* totals, const View* out) {
+  if (out) std::copy_n(totals, out->numel(), out->data<T>());
+}
+
+// out[row][c] = value(position, c, count), for a matrix with channels as columns.
+template <class T, class Value>
+void map_columns(int64_t rows, int64_t columns, T* out, const Value& value) {
+  parallel_for(rows, 2 * round_up(columns, 16), [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin * columns; at < end * columns; at += columns) {
+      for_vectors<T>(columns, [&](int64_t c, int64_t n)
+                                  TG_LAMBDA { store(out + at + c, value(at + c, c, n), n); });
+    }
+  });
+}
+
+}  // namespace
+
+template <>
+void run(const kernel::LayerNorm& norm, Views inputs, Views outputs) {
+  const int64_t rows = outputs[1]->shape[0], length = inputs[0]->numel() / rows;
+  with_float_type(inputs[0]->dtype, [&]<class T> {
+    const T *weight = data_or_null<T>(inputs[1]), *bias = data_or_null<T>(inputs[2]);
+    T* statistics = outputs[1]->data<T>();
+    parallel_for(rows, 3 * length + 200, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const T* x = inputs[0]->data<T>() + row * length;
+        T* y = outputs[0]->data<T>() + row * length;
+        const auto element = [&](int64_t i, int64_t n) TG_LAMBDA { return load(x + i, n); };
+        const T mean = norm.centres ? row_sum<T>(length, element) / T(length) : 0;
+        const T squares = row_sum<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+          const Vec<T> gap = load(x + i, n, mean) - mean;
+          return gap * gap;
+        });
+        const T scale = 1 / std::sqrt(squares / T(length) + T(norm.epsilon));
+        statistics[2 * row] = mean;
+        statistics[2 * row + 1] = scale;
+        for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+          store(y + i,
+                fma((element(i, n) - mean) * scale, load_or<T>(weight, i, n, 1),
+                    load_or<T>(bias, i, n, 0)),
+                n);
+        });
+      }
+    });
+  });
+}
+
+template <>
+void run(const kernel::LayerNormBackward& norm, Views inputs, Views outputs) {
+  const int64_t rows = inputs[3]->shape[0], length = inputs[0]->numel() / rows;
+  with_float_type(inputs[0]->dtype, [&]<class T> {
+    const T *weight = data_or_null<T>(inputs[2]), *statistics = inputs[3]->data<T>();
+    T* dx = data_or_null<T>(outputs[0]);
+    const bool has_parameters = outputs[1] || outputs[2];
+    const Scratch<double> totals(has_parameters ? 2 * length : 0);
+    sum_over_rows<T>(
+        rows, 5 * length + 200, has_parameters ? 2 * length : 0, totals.data(),
+        [&](int64_t first, int64_t count, T* sums) {
+          for (int64_t row = first; row < first + count; ++row) {
+            const T *g = inputs[0]->data<T>() + row * length,
+                    *x = inputs[1]->data<T>() + row * length;
+            const T mean = statistics[2 * row], scale = statistics[2 * row + 1];
+            const auto z = [&](int64_t i, int64_t n)
+                               TG_LAMBDA { return (load(x + i, n, mean) - mean) * scale; };
+            const auto u = [&](int64_t i, int64_t n)
+                               TG_LAMBDA { return load(g + i, n) * load_or<T>(weight, i, n, 1); };
+            const T mean_u = norm.centres ? row_sum<T>(length, u) / T(length) : 0;
+            const T mean_uz = row_sum<T>(length, [&](int64_t i, int64_t n)
+                                                     TG_LAMBDA { return u(i, n) * z(i, n); }) /
+                              T(length);
+            for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+              const Vec<T> normalised = z(i, n), gradient = load(g + i, n);
+              if (dx)
+                store(dx + row * length + i, (u(i, n) - mean_u - normalised * mean_uz) * scale, n);
+              if (!has_parameters) return;
+              store(sums + i, fma(gradient, normalised, load(sums + i, n)), n);
+              store(sums + length + i, gradient + load(sums + length + i, n), n);
+            });
+          }
+        });
+    store_totals<T>(totals.data(), outputs[1]);
+    store_totals<T>(totals.data() + length, outputs[2]);
+  });
+}
+
+template <>
+void run(const kernel::BatchNorm& norm, Views inputs, Views outputs) {
+  const int64_t channels = inputs[0]->shape[1], rows = inputs[0]->numel() / channels;
+  with_float_type(inputs[0]->dtype, [&]<class T> {
+    const T *x = inputs[0]->data<T>(), *weight = data_or_null<T>(inputs[1]),
+            *bias = data_or_null<T>(inputs[2]);
+    T *mean = outputs[1]->data<T>(), *variance = outputs[2]->data<T>();
+    const Scratch<double> totals(channels);
+    const auto column_means = [&](T* means, const auto& term) {
+      sum_over_rows<T>(rows, round_up(channels, 16), channels, totals.data(),
+                       [&](int64_t first, int64_t count, T* sums) {
+                         add_column_sums(count, channels, sums,
+                                         [&](int64_t row, int64_t c, int64_t n) TG_LAMBDA {
+                                           return term(load(x + (first + row) * channels + c, n), c,
+                                                       n);
+                                         });
+                       });
+      for (int64_t c = 0; c < channels; ++c) means[c] = T(totals[c] / double(rows));
+    };
+    column_means(mean, [](Vec<T> value, int64_t, int64_t) TG_LAMBDA { return value; });
+    column_means(variance, [&](Vec<T> value, int64_t c, int64_t n) TG_LAMBDA {
+      const Vec<T> gap = value - load(mean + c, n);
+      return gap * gap;
+    });
+    const Scratch<T> scale(channels);
+    for (int64_t c = 0; c < channels; ++c)
+      scale[c] = (weight ? weight[c] : 1) / std::sqrt(variance[c] + T(norm.epsilon));
+    map_columns(rows, channels, outputs[0]->data<T>(),
+                [&](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
+                  return fma(load(x + at, n) - load(mean + c, n), load(&scale[c], n),
+                             load_or<T>(bias, c, n, 0));
+                });
+  });
+}
+
+template <>
+void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
+  const int64_t channels = inputs[0]->shape[1], rows = inputs[0]->numel() / channels;
+  with_float_type(inputs[0]->dtype, [&]<class T> {
+    const T *g = inputs[0]->data<T>(), *x = inputs[1]->data<T>(),
+            *weight = data_or_null<T>(inputs[2]);
+    const T *mean = inputs[3]->data<T>(), *variance = inputs[4]->data<T>();
+    const auto gap = [=](int64_t at, int64_t c, int64_t n)
+                         TG_LAMBDA { return load(x + at, n) - load(mean + c, n); };
+    const Scratch<double> totals(2 * channels);
+    sum_over_rows<T>(
+        rows, 2 * round_up(channels, 16), 2 * channels, totals.data(),
+        [&](int64_t first, int64_t count, T* sums) {
+          add_column_sums(count, channels, sums, [&](int64_t row, int64_t c, int64_t n) TG_LAMBDA {
+            const int64_t at = (first + row) * channels + c;
+            return load(g + at, n) * gap(at, c, n);
+          });
+          add_column_sums(count, channels, sums + channels,
+                          [&](int64_t row, int64_t c, int64_t n)
+                              TG_LAMBDA { return load(g + (first + row) * channels + c, n); });
+        });
+    const Scratch<T> scale(channels), mean_g(channels), slope(channels);
+    for (int64_t c = 0; c < channels; ++c) {
+      const double inverse = 1 / std::sqrt(double(variance[c]) + norm.epsilon);
+      totals[c] *= inverse;
+      scale[c] = T((weight ? weight[c] : 1) * inverse);
+      mean_g[c] = T(totals[channels + c] / double(rows));
+      slope[c] = T(totals[c] * inverse / double(rows));
+    }
+    store_totals<T>(totals.data(), outputs[1]);
+    store_totals<T>(totals.data() + channels, outputs[2]);
+    if (!outputs[0]) return;
+    map_columns(
+        rows, channels, outputs[0]->data<T>(), [&](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
+          return (load(g + at, n) - load(&mean_g[c], n) - gap(at, c, n) * load(&slope[c], n)) *
+                 load(&scale[c], n);
+        });
+  });
+}
+
+}  // namespace tg::cpu

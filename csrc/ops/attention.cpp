@@ -1,0 +1,139 @@
+#include "ops/attention.h"
+
+#include <cmath>
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/arrange.h"
+#include "ops/copy.h"
+#include "ops/create.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/random.h"
+#include "ops/reduce.h"
+#include "ops/softmax.h"
+#include "ops/views.h"
+
+namespace tg::ops {
+namespace {
+
+Tensor with_contiguous_rows(const Tensor& x) {
+  return x.strides().back() == 1 || x.size(-1) == 1 ? x : packed(x, x.dtype());
+}
+
+// Heads are usually views of one projection. Results that lie the same way merge without a copy.
+Tensor empty_heads_like(const Tensor& model, const Dims& shape) {
+  const Dims order = model.strides().with(model.ndim() - 1, 0);  // Keeps the last axis last.
+  return Tensor::empty(shape, strides_like(shape, order), model.dtype(), model.backend());
+}
+
+// Inputs: query, key, value and mask, all expanded to one batch shape.
+struct Attention {
+  static constexpr const char* name = "scaled_dot_product_attention";
+  static constexpr size_t kResults = 1;
+  kernel::Attention attributes;
+  Generator stream;  // Where dropout's draws begin.
+
+  Tensor decompose(Inputs inputs) const {
+    const Tensor& mask = inputs[3];
+    Tensor scores = matmul(inputs[0], transpose(inputs[1])) * attributes.scale;
+    if (mask)
+      scores = mask.dtype() == DType::Bool ? where(mask, scores, -kInfinity) : scores + mask;
+    if (attributes.is_causal) {
+      scores = where(
+          tril(full({scores.size(-2), scores.size(-1)}, true, DType::Bool, scores.backend()), 0),
+          scores, -kInfinity);
+    }
+    const Tensor is_blind = all(eq(scores, -kInfinity), Dims{-1}, true);
+    Tensor weights = where(is_blind, 0, softmax(where(is_blind, 0, scores), -1));
+    Generator same_draws = stream;
+    if (attributes.dropout > 0) weights = dropout(weights, attributes.dropout, same_draws);
+    return matmul(weights, inputs[2]);
+  }
+
+  Tensors forward(Inputs in) const {
+    const Tensor& query = in[0];
+    const int last = query.ndim() - 1;
+    const Dims shape = query.shape().with(last, in[2].size(-1));
+    // PyTorch's result follows the query's layout in just this case, and users' views rely on it.
+    const bool follows = last == 3 && attributes.dropout == 0 && shape == query.shape();
+    Tensors outputs{follows ? empty_heads_like(query, shape) : query.new_empty(shape),
+                    query.new_empty(shape.with(last, 2))};
+    submit(attributes,
+           {query, in[1], in[2], in[3], View::of_integer(stream.seed),
+            View::of_integer(stream.counter)},
+           {outputs[0], outputs[1]});
+    return outputs;
+  }
+  Keep keeps(Bits) const { return {0, 0b11}; }
+  void backward(Backward& pass) const {
+    Tensors in, d;
+    for (int i = 0; i < 3; ++i) {
+      in.push_back(pass.input(i));
+      d.push_back(empty_heads_like(in[i], in[i].shape()));
+    }
+    submit(kernel::AttentionBackward{attributes},
+           {in[0], in[1], in[2], pass.input(3), View::of_integer(stream.seed),
+            View::of_integer(stream.counter), pass.output(0), pass.output(1),
+            with_contiguous_rows(pass.grad())},
+           {d[0], d[1], d[2]});
+    for (int i = 0; i < 3; ++i) pass.give(i, std::move(d[i]));
+  }
+};
+
+}  // namespace
+
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                 const OptionalTensor& mask, double dropout, bool is_causal,
+                 std::optional<double> scale, bool shares_heads) {
+  const char* op = Attention::name;
+  const DType dtype = common_float_type(op, {query, key, value}), compute = compute_type(dtype);
+  if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 + shares_heads ||
+      query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
+    fail(Fault::Shape, op, ": needs query (..., l, e), key (..., s, e) and value (..., s, f); got ",
+         query.shape(), ", ", key.shape(), " and ", value.shape());
+  }
+  if (!(dropout >= 0 && dropout <= 1))
+    fail(Fault::Shape, op, ": dropout_p must lie between 0 and 1, got ", dropout);
+  if (mask && is_integer(mask.dtype()))
+    fail(Fault::DType, op, ": the mask must be bool or float, got ", mask.dtype());
+
+  Tensors inputs{query, key, value};
+  Dims batch;
+  for (Tensor& x : inputs) {
+    if (shares_heads && x.size(-3) != query.size(-3)) {
+      if (x.size(-3) == 0 || query.size(-3) % x.size(-3) != 0) {
+        fail(Fault::Shape, op, ": the ", query.size(-3),
+             " heads of the query must be a multiple of the ", x.size(-3), " of key and value");
+      }
+      x = repeat_interleave(x, query.size(-3) / x.size(-3), -3);
+    }
+    batch = broadcast_shapes(op, batch, x.shape().first(x.ndim() - 2));
+  }
+  const auto expanded = [](const Tensor& x, const Dims& shape) {
+    return x.shape() == shape ? x : expand(x, shape);
+  };
+  bool is_empty = false;
+  for (Tensor& x : inputs) {
+    x = expanded(with_contiguous_rows(to(x, compute)), batch + x.shape().from(x.ndim() - 2));
+    is_empty |= x.numel() == 0;
+  }
+  const Dims scores = batch + Dims{query.size(-2), key.size(-2)};
+  if (mask && !broadcasts_to(mask.shape(), scores)) {
+    fail(Fault::Shape, op, ": a mask of shape ", mask.shape(),
+         " does not broadcast to the scores' ", scores);
+  }
+  inputs.push_back(mask
+                       ? expanded(is_float(mask.dtype()) ? to(mask, compute) : Tensor(mask), scores)
+                       : Tensor());
+
+  const double default_scale = 1 / std::sqrt(double(std::max<int64_t>(query.size(-1), 1)));
+  const Attention fused{{scale.value_or(default_scale), dropout, is_causal}, default_generator()};
+  if (dropout > 0) default_generator().counter += kernel::Random::counters_for(scores.product());
+  // A mask's own gradient is as large as the scores, so there is nothing to save by fusing.
+  return to(
+      is_empty || needed_gradients({inputs[3]}) ? fused.decompose(inputs) : apply(fused, inputs)[0],
+      dtype);
+}
+
+}  // namespace tg::ops

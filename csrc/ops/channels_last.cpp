@@ -1,0 +1,37 @@
+#include "ops/channels_last.h"
+
+#include "ops/copy.h"
+
+namespace tg::ops {
+namespace {
+
+Dims channels_last_strides(const Dims& shape) {
+  const Dims order = identity_order(shape.size()).without(1) + Dims{1};
+  return permuted(contiguous_strides(permuted(shape, order)), inverse_order(order));
+}
+
+}  // namespace
+
+Tensor channels_last(const Tensor& x, DType dtype) {
+  const Dims strides = channels_last_strides(x.shape());
+  return x.dtype() == dtype && x.view().has_strides(strides) ? x : relaid(x, strides, dtype);
+}
+
+Tensor empty_channels_last(const Tensor& like, const Dims& shape, DType dtype) {
+  checked_numel(shape);
+  Tensor result = Tensor::empty(shape, channels_last_strides(shape), dtype, like.backend());
+  result->hidden_layout = !result.view().is_contiguous();
+  return result;
+}
+
+Tensor laid_out_for(const Tensor& input, Tensor result) {
+  const View& view = input.view();
+  if (input.ndim() == 4 && !input->hidden_layout && !view.is_contiguous() &&
+      view.restrided(view.shape, strides_like(view.shape, view.strides))
+          .has_strides(channels_last_strides(view.shape))) {
+    result->hidden_layout = false;
+  }
+  return result;
+}
+
+}  // namespace tg::ops

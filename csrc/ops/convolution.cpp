@@ -1,0 +1,141 @@
+// A convolution and its two gradients are the three derivatives of one sum, of x * weight * y. So
+// each one's derivatives are the other two, to any order.
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/channels_last.h"
+#include "ops/copy.h"
+#include "ops/create.h"
+#include "ops/elementwise.h"
+#include "ops/image.h"
+#include "ops/reduce.h"
+#include "ops/views.h"
+
+namespace tg::ops {
+namespace {
+
+using Unknown = kernel::Convolution::Unknown;
+using enum kernel::Convolution::Unknown;
+
+// The two known parts for each unknown one, in the kernel's order.
+constexpr Unknown kKnown[3][2] = {{Input, Weight}, {Output, Weight}, {Input, Output}};
+
+// Inputs: the two known parts, and a bias that may be null.
+struct Convolution {
+  static constexpr const char* name = "convolution";
+  kernel::Convolution attributes;
+  Dims shape;
+
+  // `parts` is indexed by Unknown.
+  Tensor solve(const Tensor (&parts)[3], const Tensor& bias = {}) const {
+    const auto prepared = [&](Unknown part) {
+      const Tensor& tensor = parts[part];
+      return part == Weight   ? packed(tensor, tensor.dtype())
+             : part == Output ? channels_last(tensor, tensor.dtype())
+                              : tensor;
+    };
+    return apply(*this, {prepared(kKnown[attributes.unknown][0]),
+                         prepared(kKnown[attributes.unknown][1]), bias});
+  }
+
+  Tensor forward(Inputs inputs) const {
+    const Tensor& first = inputs[0];
+    if (first.numel() == 0) return new_zeros(first, shape);
+    if (attributes.unknown == Weight) return weight_and_bias(first, inputs[1], false)[0];
+    Tensor result = empty_channels_last(first, shape, first.dtype());
+    submit(attributes, {first, inputs[1], inputs[2]}, {result});
+    return result;
+  }
+
+  Tensors weight_and_bias(const Tensor& x, const Tensor& g, bool with_bias) const {
+    Tensors results{x.new_empty(shape), with_bias ? x.new_empty({shape[0]}) : Tensor()};
+    submit(attributes, {x, g}, {results[0], results[1]});
+    return results;
+  }
+
+  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1)}; }
+
+  void backward(Backward& pass) const {
+    const auto [first, second] = kKnown[attributes.unknown];
+    Tensor parts[3];
+    parts[attributes.unknown] = attributes.unknown == Output
+                                    ? channels_last(pass.grad(), pass.grad().dtype())
+                                    : pass.grad();
+    if (pass.needs(1)) parts[first] = pass.input(0);
+    if (pass.needs(0)) parts[second] = pass.input(1);
+    const auto solving = [&](int input) {
+      return Convolution{{input ? second : first, attributes.window, attributes.groups},
+                         pass.input_shape(input)};
+    };
+    // The bias's gradient comes for free while the weight's kernel reads g.
+    const bool together =
+        pass.needs(1) && pass.needs(2) && !grad_enabled && pass.grad().numel() > 0;
+    if (together) {
+      Tensors both = solving(1).weight_and_bias(parts[Input], parts[Output], true);
+      pass.give(1, std::move(both[0]));
+      pass.give(2, std::move(both[1]));
+    } else {
+      if (pass.needs(1)) pass.give(1, solving(1).solve(parts));
+      if (pass.needs(2)) pass.give(2, sum(pass.grad(), Dims{0, 2, 3}));
+    }
+    if (pass.needs(0)) pass.give(0, solving(0).solve(parts));
+  }
+};
+
+void check_shapes(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                  int64_t groups, bool transposed) {
+  require_images(op, x);
+  if (weight.ndim() != 4 || weight.numel() == 0 || groups < 1 || weight.size(0) % groups != 0) {
+    fail(Fault::Shape, op,
+         ": needs a 4-d weight whose first dim is a multiple of groups; got shape ", weight.shape(),
+         " and ", groups, " groups");
+  }
+  const int64_t channels = transposed ? weight.size(0) : weight.size(1) * groups;
+  if (x.size(1) != channels) {
+    fail(Fault::Shape, op, ": a weight of shape ", weight.shape(), " in ", groups,
+         " groups expects ", channels, " channels in dim 1, but the input has shape ", x.shape());
+  }
+  if (bias && bias.shape() != Dims{transposed ? weight.size(1) * groups : weight.size(0)}) {
+    fail(Fault::Shape, op, ": a bias of shape ", bias.shape(), " does not suit a weight of shape ",
+         weight.shape());
+  }
+}
+
+}  // namespace
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Dims& stride,
+              const Dims& padding, const Dims& dilation, int64_t groups) {
+  const char* op = "conv2d";
+  check_shapes(op, x, weight, bias, groups, false);
+  const DType dtype = common_float_type(op, {x, weight, bias}), compute = compute_type(dtype);
+  const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);
+  const Convolution convolution{
+      {Output, window, groups},
+      windowed_shape(op, x.shape(), window, false).with(1, weight.size(0))};
+  return laid_out_for(
+      x, to(convolution.solve({{}, to(x, compute), to(weight, compute)}, packed(bias, compute)),
+            dtype));
+}
+
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
+                        const Dims& stride, const Dims& padding, const Dims& output_padding,
+                        int64_t groups, const Dims& dilation) {
+  const char* op = "conv_transpose2d";
+  check_shapes(op, x, weight, bias, groups, true);
+  const DType dtype = common_float_type(op, {x, weight, bias}), compute = compute_type(dtype);
+  const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);
+  const kernel::Pair extra = as_pair(op, "output_padding", output_padding, 0);
+  Convolution convolution{{Input, window, groups}, {x.size(0), weight.size(1) * groups}};
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t size = (x.size(2 + axis) - 1) * window.stride[axis] - 2 * window.padding[axis] +
+                         (window.size[axis] - 1) * window.dilation[axis] + extra[axis] + 1;
+    if (size < 1 || extra[axis] >= std::max(window.stride[axis], window.dilation[axis])) {
+      fail(Fault::Shape, op, ": padding ", padding, " must leave an output for shape ", x.shape(),
+           ", and output_padding ", output_padding, " must be below the stride or the dilation");
+    }
+    convolution.shape.push_back(size);
+  }
+  const Tensor result = convolution.solve({to(x, compute), {}, to(weight, compute)});
+  return laid_out_for(x, to(bias ? result + reshape(bias, {-1, 1, 1}) : result, dtype));
+}
+
+}  // namespace tg::ops

@@ -1,0 +1,78 @@
+"""A small, fast autodiff engine with PyTorch's names: `import tinygrad_like as tg`."""
+
+import builtins
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from tinygrad_like import _C as _C
+from tinygrad_like import _tensor
+from tinygrad_like._C import *
+from tinygrad_like._C import Generator as Generator
+from tinygrad_like._C import Size as Size
+from tinygrad_like._C import Tensor as Tensor
+from tinygrad_like._C import bfloat16 as bfloat16
+from tinygrad_like._C import bool as bool
+from tinygrad_like._C import default_generator as default_generator
+from tinygrad_like._C import device as device
+from tinygrad_like._C import dtype as dtype
+from tinygrad_like._C import float16 as float16
+from tinygrad_like._C import float32 as float32
+from tinygrad_like._C import float64 as float64
+from tinygrad_like._C import get_default_dtype as get_default_dtype
+from tinygrad_like._C import get_num_threads as get_num_threads
+from tinygrad_like._C import int32 as int32
+from tinygrad_like._C import int64 as int64
+from tinygrad_like._C import is_grad_enabled as is_grad_enabled
+from tinygrad_like._C import promote_types as promote_types
+from tinygrad_like._C import set_default_dtype as set_default_dtype
+from tinygrad_like._C import set_num_threads as set_num_threads
+from tinygrad_like._C import uint8 as uint8
+from tinygrad_like._legacy import BoolTensor as BoolTensor
+from tinygrad_like._legacy import ByteTensor as ByteTensor
+from tinygrad_like._legacy import DoubleTensor as DoubleTensor
+from tinygrad_like._legacy import FloatTensor as FloatTensor
+from tinygrad_like._legacy import IntTensor as IntTensor
+from tinygrad_like._legacy import LongTensor as LongTensor
+from tinygrad_like._limits import finfo as finfo
+from tinygrad_like._limits import iinfo as iinfo
+from tinygrad_like._printing import (
+    set_printoptions as set_printoptions,
+)
+from tinygrad_like._types import DTypeError as DTypeError
+from tinygrad_like._types import ShapeError as ShapeError
+from tinygrad_like.autograd import enable_grad as enable_grad
+from tinygrad_like.autograd import inference_mode as inference_mode
+from tinygrad_like.autograd import no_grad as no_grad
+from tinygrad_like.autograd import set_grad_enabled as set_grad_enabled
+from tinygrad_like.random import get_rng_state as get_rng_state
+from tinygrad_like.random import initial_seed as initial_seed
+from tinygrad_like.random import manual_seed as manual_seed
+from tinygrad_like.random import seed as seed
+from tinygrad_like.random import set_rng_state as set_rng_state
+from tinygrad_like.serialization import load as load
+from tinygrad_like.serialization import save as save
+
+# isort: split
+from tinygrad_like import autograd as autograd
+from tinygrad_like import backends as backends
+from tinygrad_like import cuda as cuda
+from tinygrad_like import datasets as datasets
+from tinygrad_like import nn as nn
+from tinygrad_like import optim as optim
+from tinygrad_like import random as random
+from tinygrad_like import transforms as transforms
+from tinygrad_like import utils as utils
+
+__version__ = "0.1.0"
+
+half, float, double, int, long = float16, float32, float64, int32, int64
+newaxis = None
+
+_tensor.install()
+
+
+def is_tensor(obj: object) -> builtins.bool:
+    """Whether this is a tensor."""
+    return isinstance(obj, Tensor)
