@@ -1,0 +1,54 @@
+"""Checkpoints: nested tensors and plain values in a safetensors file, with no pickle."""
+
+import io
+import os
+from typing import IO, Any
+
+from tinygrad_like.serialization import _container, _files
+from tinygrad_like.serialization._container import FormatError
+from tinygrad_like.serialization._decode import Decoder, MapLocation
+from tinygrad_like.serialization._encode import Encoder
+
+__all__ = ["FormatError", "load", "save"]
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+def save(obj: object, f: File) -> None:
+    """Write tensors, plain values, and dicts, lists and tuples of them, to a path or binary file.
+
+    A path holds either its whole old contents or the whole new ones, even after a crash.
+    """
+    _check_file("save(obj, f)", f, "write")
+    encoder = Encoder()
+    tree = encoder.encode(obj)
+    data = _container.pack(encoder.entries, tree)
+    if isinstance(f, str | os.PathLike):
+        _files.replace_file(f, data)
+    else:
+        _files.write_all(f, data)
+
+
+def load(f: File, map_location: MapLocation = None, *, weights_only: bool | None = None) -> Any:
+    """Read what `save` wrote, or any safetensors file as a dict of tensors. Runs no code from it.
+
+    `map_location` says where the tensors go: a device, a dict from saved to new device, or a
+    function of a CPU tensor and its saved device. Raises `FormatError` for any other kind of file.
+    """
+    _check_file("load(f)", f, "read")
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            return load(file, map_location)
+    try:
+        entries, tree = _container.unpack(f)
+        return Decoder(entries, map_location).decode(tree)
+    except FormatError as error:
+        raise FormatError(f"load: cannot read {getattr(f, 'name', 'the file')}: {error}") from None
+
+
+def _check_file(call: str, f: object, method: str) -> None:
+    is_binary_file = hasattr(f, method) and not isinstance(f, io.TextIOBase)
+    if not (is_binary_file or isinstance(f, str | os.PathLike)):
+        raise TypeError(
+            f"{call}: f must be a path or a file opened in binary mode, got {type(f).__name__}"
+        )
