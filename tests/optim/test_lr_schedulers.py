@@ -4,9 +4,9 @@ import io
 import math
 
 import pytest
-from optim.optim_schedules import SCHEDULES, SEQUENCES, Decay, follow, settings, two_groups
 
 import tinygrad_like as tg
+from optim.optim_schedules import SCHEDULES, SEQUENCES, Decay, follow, settings, two_groups
 from tinygrad_like.optim import lr_scheduler as s
 
 ALL = SCHEDULES | SEQUENCES

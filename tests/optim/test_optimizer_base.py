@@ -5,9 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
-from optim.optim_problem import MATRICES, loss_of, make_params, plain, take_step
 
 import tinygrad_like as tg
+from optim.optim_problem import MATRICES, loss_of, make_params, plain, take_step
 from tinygrad_like import optim
 from tinygrad_like.optim.optimizer import required
 

@@ -5,9 +5,9 @@ import signal
 import sys
 
 import pytest
-from optim.optim_problem import make_params, plain, take_step
 
 import tinygrad_like as tg
+from optim.optim_problem import make_params, plain, take_step
 from tinygrad_like import optim
 
 MAKERS = {

@@ -5,9 +5,9 @@ import inspect
 import numpy as np
 import pytest
 import torch
-from optim.optim_schedules import SCHEDULES, SEQUENCES, follow, settings, two_groups
 
 import tinygrad_like as tg
+from optim.optim_schedules import SCHEDULES, SEQUENCES, follow, settings, two_groups
 
 ALL = SCHEDULES | SEQUENCES
 

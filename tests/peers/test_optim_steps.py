@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from optim.optim_problem import MATRICES, SHAPES, loss_of, make_params, plain, take_step
 
 import tinygrad_like as tg
+from optim.optim_problem import MATRICES, SHAPES, loss_of, make_params, plain, take_step
 
 CHOICES = {
     "SGD": {"momentum": [0, 0.9], "dampening": [0, 0.3], "nesterov": [False, True]},
@@ -153,7 +153,7 @@ def valley(params):
         {"lr": 0.1, "tolerance_change": 0.5},
         *({"lr": lr, "line_search_fn": "strong_wolfe"} for lr in (1, 1e-3, 0.05, 7, 300)),
         {"lr": 30, "line_search_fn": "strong_wolfe", "max_eval": 3},
-        {"lr": 1e-4, "line_search_fn": "strong_wolfe", "max_eval": 2},
+        {"lr": 5e-3, "line_search_fn": "strong_wolfe", "max_eval": 2},
         {"line_search_fn": "strong_wolfe", "history_size": 3, "max_eval": 50},
     ],
     ids=str,

@@ -37,7 +37,8 @@ class Adagrad(Optimizer):
     def formula(param: Expr, grad: Expr, state: State, group: Group) -> Expr:
         grad = descent_gradient(param, grad, group)
         step = state["step"] = state.get("step", 0) + 1
-        total = state["sum"] = state.get("sum", group["initial_accumulator_value"]) + grad.square()
+        total: Expr = state.get("sum", float(group["initial_accumulator_value"])) + grad.square()
+        state["sum"] = total
         rate: float = float(group["lr"]) / (1 + (step - 1) * group["lr_decay"])
         update: Expr = grad / (total.sqrt() + group["eps"])
         return param - rate * update

@@ -4,9 +4,8 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
 
