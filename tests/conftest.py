@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=20, derandomize=True, **_common)
+settings.register_profile("quick", max_examples=30, derandomize=True, **_common)
 settings.register_profile("thorough", max_examples=400, derandomize=False, **_common)
 settings.load_profile(os.environ.get("TG_TEST_PROFILE", "quick"))
 

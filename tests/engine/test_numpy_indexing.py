@@ -35,7 +35,8 @@ def advanced_keys(draw, shape):
             used = draw(st.integers(1, len(remaining)))
             key.append(draw(arrays.arrays(bool, tuple(remaining[:used]), fill=st.nothing())))
         elif kind == "skip" and not any(entry is ... for entry in key):
-            used = draw(st.integers(0, len(remaining)))
+            # NumPy and PyTorch disagree on whether an empty ellipsis separates two index arrays.
+            used = draw(st.integers(1, len(remaining)))
             key.append(...)
         else:
             plain = {"list": st.lists(position, min_size=2, max_size=2), "integer": position}

@@ -3,7 +3,7 @@
 import numpy as np
 
 import tinygrad_like as tg
-from ops.harness import to_numpy, vjp
+from ops.harness import assert_all_close, to_numpy, vjp
 
 # The second step is for when the first one straddles a kink or meets strong curvature.
 STEPS = (1e-6, 3e-8)
@@ -55,8 +55,14 @@ def check_second_derivative(function, values, context=""):
     shapes = [tuple(y.shape) for y in floating(function(*leaves(values)))]
     cotangents = [np.asarray(rng.standard_normal(shape)) for shape in shapes]
 
-    def backward(*tensors):
+    def backward(*tensors, create_graph=True):
         inputs = list(tensors[:count])
-        return vjp(floating(function(*inputs)), inputs, tensors[count:], create_graph=True)
+        return vjp(floating(function(*inputs)), inputs, tensors[count:], create_graph=create_graph)
 
+    # A recorded backward pass may take another route, which has to end at the same gradient.
+    recorded, plain = (
+        map(to_numpy, backward(*leaves([*values, *cotangents]), create_graph=flag))
+        for flag in (True, False)
+    )
+    assert_all_close(recorded, plain, 1e-9, f"create_graph in {context}")
     check_gradient(backward, [*values, *cotangents], f"second derivative of {context}")

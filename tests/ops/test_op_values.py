@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tinygrad_like as tg
+from ops.finite_differences import check_second_derivative
 from ops.harness import TOLERANCE, Run, assert_all_close, for_each, method, to_numpy
 from ops.sampling import Operand, Scale
 from ops.table import DIFFERENTIABLE, OPS
@@ -175,3 +176,38 @@ def test_a_wrong_argument_raises_or_works_but_never_aborts(op):
                 else:
                     # Memory that was never written would differ between two runs.
                     assert_all_close(run.everything(), results, 0, run)
+
+
+def convolved(x):
+    """The same values, laid out as the convolution kernels prefer."""
+    if x.ndim != 4 or x.numel() == 0:
+        return x.clone()
+    identity = tg.eye(x.shape[1], dtype=x.dtype)[..., None, None]
+    return _C.conv2d(x, identity, None, (1, 1), (0, 0), (1, 1), 1)
+
+
+@for_each([op for op in OPS if "float64" in op.dtypes])
+def test_the_layout_of_a_convolution_result_never_shows(op):
+    def outcome(run, prepare, peek):
+        variables = run.variables(requires_grad=op.differentiable)
+        inputs = [prepare(x) for x in variables]
+        results = run(*inputs)
+        if peek:  # before the backward pass, which may have saved these
+            for tensor in (*inputs, *results):
+                tensor.detach().numpy()
+        gradients = run.gradients(results, variables) if op.differentiable else []
+        for x in inputs:
+            x.data.fill_(7)  # reaches the results that are views
+        flat = [y.view(-1) if y.is_contiguous() else y for y in results]
+        return [to_numpy(t) for t in (*flat, *gradients)]
+
+    calls = [
+        c for c in op.samples(Scale.SMALL, 12) if any(len(x.shape) == 4 for x in c.variables())
+    ]
+    for call in calls:
+        run = Run(op, call, "float64")
+        expected = outcome(run, tg.clone, peek=False)
+        for peek in (False, True):
+            assert_all_close(outcome(run, convolved, peek), expected, TOLERANCE["float64"], run)
+        if op.differentiable:
+            check_second_derivative(lambda *xs, run=run: run(*map(convolved, xs)), run.values, run)

@@ -52,7 +52,7 @@ SPELLED_DIFFERENTLY = {
     "clamp/tensors": lambda x, low, high: torch.clamp_max(
         *torch.broadcast_tensors(x.clamp_min(low), high)
     ),
-    "remainder/reflected": lambda x, number: torch.tensor(number) % x,
+    "remainder/reflected": lambda x, number: x.new_tensor(number) % x,
     "any": unless_uint8(torch.any),
     "all": unless_uint8(torch.all),
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),

@@ -67,7 +67,7 @@ def image(s, channels, least=ONE):
 
 def filters(s):
     """Groups, and the input and output channels of each: dense, grouped or depthwise."""
-    dense = (1, s.size(CHANNELS), s.size(CHANNELS))
+    dense = (1, s.size(CHANNELS, (*CHANNELS, 130)), s.size(CHANNELS, (*CHANNELS, 130)))
     grouped = (s.pick(2, 3), s.size((1, 3, 16, 17)), s.size((1, 3, 16, 17)))
     return s.pick(dense, dense, grouped, (s.size(CHANNELS[1:]), 1, s.pick(1, 1, 2)))
 

@@ -50,7 +50,7 @@ def reduction(
     if dims in ("any", "some"):
         errors.append(((ValueError, RuntimeError), Call(T(2, 3), dim=(0, -2))))
     if not empty:
-        errors.append(((ShapeError, IndexError), Call(T(2, 0), dim=1)))
+        errors.append(((ShapeError, IndexError), Call(T(2, 0), dim=1, **extra)))
     options.setdefault("effort", 2)
     return Op(id, over(function), inputs, dtypes, errors, **options)
 
