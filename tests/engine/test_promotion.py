@@ -94,6 +94,12 @@ def test_half_precision_ops_see_numbers_in_float32():
     assert (tg.tensor([2.0**-10], dtype=tg.float16) * 2**20).item() == 1024
 
 
+@pytest.mark.parametrize("dtype", [tg.float16, tg.bfloat16, tg.float32], ids=str)
+def test_a_tensor_equals_the_number_that_it_was_made_from(dtype):
+    x = tg.tensor([0.1], dtype=dtype)
+    assert x == 0.1 and not x > 0.1 and not x < 0.1
+
+
 def test_a_number_outside_the_dtype_is_compared_by_value_or_refused():
     pixels = tg.tensor([44, 255], dtype=tg.uint8)
     for comparison, expected in [(lambda: pixels == 300, False), (lambda: pixels > -1, True)]:

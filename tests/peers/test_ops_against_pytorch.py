@@ -110,6 +110,25 @@ def test_values_and_gradients(op):
             assert_all_close(ours.everything(), theirs.everything(), tolerance, ours)
 
 
+def with_dims_reversed_in_memory(x):
+    order = list(range(x.ndim))[::-1]
+    return x.permute(order).contiguous().permute(order)
+
+
+@for_each([op for op in OPS if op.name not in ("view", "view_as")])
+def test_a_result_can_be_viewed_flat_whenever_pytorchs_can(op):
+    for call in op.samples(Scale.SMALL, 8):
+        for arrange in (lambda x: x, with_dims_reversed_in_memory):
+            ours, theirs = (
+                run(*map(arrange, run.variables())) for run in both(op, call, op.dtypes[0])
+            )
+            for our_result, their_result in zip(ours, theirs, strict=True):
+                assert our_result.is_contiguous() or not their_result.is_contiguous(), (
+                    arrange.__name__,
+                    call,
+                )
+
+
 @for_each([op for op in ELEMENTWISE if op.differentiable])
 def test_gradients_at_kinks_and_ties(op):
     points = np.array(list(itertools.product([-3, -1.5, -1, 0, 0.5, 1, 2, 3, 6], repeat=op.arity)))

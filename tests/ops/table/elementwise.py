@@ -146,8 +146,11 @@ OPS = [
     unary("floor", whole(np.floor), dtypes=NUMBERS),
     unary("ceil", whole(np.ceil), dtypes=NUMBERS),
     unary("round", whole(np.rint), dtypes=NUMBERS),
+    # In float32 a value next to a step can land on either side of it.
     *[
-        unary(f"round/{n}", np.round, BROAD, FLOATS[:2], extra={"decimals": n}, arity=0)
+        unary(
+            f"round/{n}", np.round, BROAD, ("float64",), extra={"decimals": n}, differentiable=False
+        )
         for n in (1, -1)
     ],
     unary("trunc", whole(np.trunc), dtypes=NUMBERS),
