@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from tinygrad_like._C import Tensor
 
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.utils._batching import BatchTransform, batch_transform_of
 
 __all__ = [
@@ -193,7 +193,7 @@ class _RandomFlip(_ImageTransform):
 
     def _apply(self, images: Tensor) -> Tensor:
         draws = _C.rand(len(images), *[1] * (images.dim() - 1), device=images.device)
-        return _C.where(draws < self.p, images.flip(self._dim), images)
+        return images.flip(self._dim).where(draws < self.p, images)
 
 
 class RandomHorizontalFlip(_RandomFlip):
@@ -270,7 +270,7 @@ def _apply_in_turn(transforms: Iterable[Any], image: Any) -> Any:
     return image
 
 
-def _as_image(owner: str, image: Any) -> Tensor:
+def _as_image(owner: str, image: object) -> Tensor:
     if not isinstance(image, Tensor):
         if not hasattr(image, "__array_interface__"):
             raise TypeError(

@@ -63,6 +63,24 @@ def test_each_epoch_is_a_new_permutation_that_the_seed_decides():
     assert [first, second] == two_epochs(0) != two_epochs(1)
 
 
+@pytest.mark.parametrize("drop_last", [False, True])
+@pytest.mark.parametrize("options", [{}, {"replacement": True}, {"num_samples": 14}])
+def test_a_gathered_set_is_shuffled_as_any_other(options, drop_last):
+    def batches(dataset):
+        sampler = data.RandomSampler(dataset, generator=seeded(), **options)
+        return epoch(DataLoader(dataset, 4, sampler=sampler, drop_last=drop_last))
+
+    assert batches(numbers(11)) == batches([(i,) for i in range(11)])
+
+
+def test_a_sampler_subclass_gets_its_own_code_run():
+    class Sorted(data.RandomSampler):
+        def __iter__(self):
+            return iter(sorted(super().__iter__()))
+
+    assert epoch(DataLoader(numbers(9), 9, sampler=Sorted(range(9)))) == [list(range(9))]
+
+
 def test_a_generator_spares_the_global_one():
     state = tg.get_rng_state()
     first, second = (epoch(DataLoader(numbers(20), 5, True, generator=seeded())) for _ in "12")
@@ -177,6 +195,15 @@ def test_bad_options_are_named(options, named):
 def test_an_option_that_could_not_take_effect_cannot_be_set():
     with pytest.raises(ValueError, match="batch_size"):
         DataLoader(numbers(3)).batch_size = 2
+
+
+def test_a_loader_subclass_may_set_options_before_init():
+    class Pairs(DataLoader):
+        def __init__(self, dataset):
+            self.batch_size = 2
+            super().__init__(dataset, self.batch_size)
+
+    assert epoch(Pairs(numbers(3))) == [[0, 1], [2]]
 
 
 def test_tensor_dataset_checks_its_tensors():

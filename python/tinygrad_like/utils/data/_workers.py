@@ -189,7 +189,7 @@ def _become(info: WorkerInfo) -> None:
     global _this_worker
     _this_worker = info
     _C.set_num_threads(1)
-    _C.manual_seed(info.seed)
+    _C.default_generator.manual_seed(info.seed)
     random.seed(info.seed)
     # Scrambled, since NumPy's global generator and Python's are the same algorithm.
     np.random.seed(np.random.SeedSequence(info.seed).generate_state(4))

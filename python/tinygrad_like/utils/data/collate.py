@@ -5,9 +5,9 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from tinygrad_like._C import Tensor
 
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 
 
 def default_collate(batch: Sequence[Any]) -> Any:

@@ -4,19 +4,19 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from tinygrad_like._C import Generator
-
 from tinygrad_like import _C
+from tinygrad_like._C import Generator
 from tinygrad_like.utils._batching import gatherer_of
 from tinygrad_like.utils.data._fetch import EndOfStream, Fetcher, IndexFetcher, StreamFetcher
 from tinygrad_like.utils.data._workers import WorkerPool
 from tinygrad_like.utils.data.collate import default_collate, default_convert
-from tinygrad_like.utils.data.dataset import IterableDataset, index_tensor, length_of
+from tinygrad_like.utils.data.dataset import IterableDataset, length_of
 from tinygrad_like.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
     SequentialSampler,
     checked_count,
+    index_tensors,
 )
 
 Item = TypeVar("Item", covariant=True)
@@ -111,7 +111,7 @@ class DataLoader(Generic[Item]):
         self._idle_workers: WorkerPool | None = None
 
     def __setattr__(self, name: str, value: object) -> None:
-        if name in _FIXED_ATTRIBUTES and name in vars(self):
+        if name in _FIXED_ATTRIBUTES and "_idle_workers" in vars(self):  # __init__ sets it last
             raise ValueError(f"DataLoader: {name} cannot be changed; make a new DataLoader")
         super().__setattr__(name, value)
 
@@ -121,14 +121,16 @@ class DataLoader(Generic[Item]):
     def __iter__(self) -> Iterator[Any]:
         # Drawn even if unused, so that the order of the batches does not depend on num_workers.
         seed = int(_C.randint(0, 2**62, (), generator=self.generator))
-        requests = itertools.repeat(None) if self._is_stream else iter(self._steps())
 
         may_gather = self.batch_sampler is not None and self.collate_fn is default_collate
         # Sending a batch between processes costs more than gathering it here.
         if may_gather and not (self.num_workers and self.worker_init_fn):
             gather = gatherer_of(self.dataset)
             if gather is not None:
-                return _Epoch(self, lambda: gather(index_tensor(_next_request(requests))))
+                batches = index_tensors(self.batch_sampler)
+                return _Epoch(self, lambda: gather(_next_request(batches)))
+
+        requests = itertools.repeat(None) if self._is_stream else iter(self._steps())
         if self.num_workers:
             return _Epoch(self, self._from_workers(requests, seed))
         fetcher = self._fetcher()

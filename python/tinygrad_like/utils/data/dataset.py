@@ -6,9 +6,8 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
-from tinygrad_like._C import Generator, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Generator, Tensor
 from tinygrad_like.utils._batching import Gather, gatherer_of, shortcut
 
 Item = TypeVar("Item", covariant=True)

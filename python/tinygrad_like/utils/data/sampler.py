@@ -5,10 +5,10 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
-from tinygrad_like._C import Generator, Tensor
-
 from tinygrad_like import _C
-from tinygrad_like.utils.data.dataset import length_of
+from tinygrad_like._C import Generator, Tensor
+from tinygrad_like.utils._batching import shortcut
+from tinygrad_like.utils.data.dataset import index_tensor, length_of
 
 Index = TypeVar("Index", covariant=True)
 
@@ -58,17 +58,21 @@ class RandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         # Drawn as needed: training by steps often asks for billions of samples.
-        rounds = (self._draw_round() for _ in itertools.count())
+        rounds = (self._draw_round().tolist() for _ in itertools.count())
         return itertools.islice(itertools.chain.from_iterable(rounds), self.num_samples)
 
     def __len__(self) -> int:
         return self.num_samples
 
-    def _draw_round(self) -> Any:
+    def _as_tensor(self) -> Tensor | None:
+        is_one_round = not self.replacement and self._num_samples is None
+        return self._draw_round() if is_one_round else None
+
+    def _draw_round(self) -> Tensor:
         if self.replacement:
             count = min(self.num_samples, 4096)
-            return _C.randint(0, self._population(), (count,), generator=self.generator).tolist()
-        return _C.randperm(self._population(), generator=self.generator).tolist()
+            return _C.randint(0, self._population(), (count,), generator=self.generator)
+        return _C.randperm(self._population(), generator=self.generator)
 
     def _population(self) -> int:
         if len(self.data_source) == 0:
@@ -113,7 +117,8 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         drawn = _C.multinomial(self.weights, len(self), self.replacement, generator=self.generator)
-        return iter(drawn.tolist())
+        indices: list[int] = drawn.tolist()
+        return iter(indices)
 
     def __len__(self) -> int:
         return self.num_samples
@@ -136,6 +141,16 @@ class BatchSampler(Sampler[list[Any]]):
     def __len__(self) -> int:
         full_batches, rest = divmod(length_of(self.sampler), self.batch_size)
         return full_batches + (rest > 0 and not self.drop_last)
+
+
+def index_tensors(batch_sampler: Any) -> Iterator[Tensor]:
+    """The indices of each batch. A plain shuffle is cut up without becoming Python ints."""
+    if type(batch_sampler) is BatchSampler:
+        draw = shortcut(batch_sampler.sampler, "_as_tensor", replaces={"__iter__"})
+        if draw is not None and (order := draw()) is not None:
+            size = batch_sampler.batch_size
+            return (order[i : i + size] for i in range(0, size * len(batch_sampler), size))
+    return map(index_tensor, batch_sampler)
 
 
 def checked_count(owner: str, name: str, value: Any, least: int = 1) -> int:
