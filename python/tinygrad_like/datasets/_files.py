@@ -1,7 +1,6 @@
 """Finding a data set's files: in TG_DATA_DIR, in a download folder, or on the web."""
 
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 Root = str | os.PathLike[str] | None
@@ -20,37 +19,37 @@ class Source(NamedTuple):
     checksums: dict[str, str]  # by file name, as "algorithm:digest"
 
 
-def locate(source: Source, root: Root, download: bool | None) -> dict[str, Path]:
+def locate(source: Source, root: Root, download: bool | None) -> dict[str, str]:
     """The path of each of the source's files, which are downloaded if needed and allowed."""
     import pooch
 
     if download is None:
         download = root is None
-    downloads = Path(pooch.os_cache("tinygrad_like") if root is None else root).expanduser()
-    downloads = downloads / source.name / "raw"
+    root = pooch.os_cache("tinygrad_like") if root is None else root
+    downloads = os.path.join(os.path.expanduser(root), source.name, "raw")
     return {
         name: _in_data_dir(source, name) or _downloaded(source, name, downloads, download)
         for name in source.checksums
     }
 
 
-def _in_data_dir(source: Source, name: str) -> Path | None:
+def _in_data_dir(source: Source, name: str) -> str | None:
     data_dir = os.environ.get("TG_DATA_DIR")
     if not data_dir:
         return None
-    path = Path(data_dir).expanduser() / source.folder / name
-    if not path.is_file():
+    path = os.path.join(os.path.expanduser(data_dir), source.folder, name)
+    if not os.path.isfile(path):
         return None
     # A gzip file carries a checksum of its own, and a packager may have compressed it anew.
-    if path.suffix != ".gz" and not _is_intact(path, source.checksums[name]):
+    if not name.endswith(".gz") and not _is_intact(path, source.checksums[name]):
         raise DatasetError(f"{path} is cut off or changed: replace it with {source.url}{name}")
     return path
 
 
-def _downloaded(source: Source, name: str, folder: Path, download: bool) -> Path:
+def _downloaded(source: Source, name: str, folder: str, download: bool) -> str:
     import pooch
 
-    path = folder / name
+    path = os.path.join(folder, name)
     if download:
         try:
             # pooch writes to a temporary file, and moves it here only if the checksum is right.
@@ -66,14 +65,14 @@ def _downloaded(source: Source, name: str, folder: Path, download: bool) -> Path
     return path
 
 
-def _is_intact(path: Path, checksum: str) -> bool:
+def _is_intact(path: str, checksum: str) -> bool:
     import pooch
 
     algorithm, digest = checksum.split(":")
-    return path.is_file() and bool(pooch.file_hash(path, algorithm) == digest)
+    return os.path.isfile(path) and bool(pooch.file_hash(path, algorithm) == digest)
 
 
-def _manual_steps(source: Source, folder: Path) -> str:
+def _manual_steps(source: Source, folder: str) -> str:
     urls = "".join(f"  {source.url}{name}\n" for name in source.checksums)
     return (
         f"To work offline, get these files elsewhere:\n{urls}"

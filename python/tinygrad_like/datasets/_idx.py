@@ -1,20 +1,20 @@
 """The IDX format of MNIST: a magic number, big-endian 32-bit sizes, then the values."""
 
 import math
+import os
 import struct
-from pathlib import Path
 
 import numpy as np
-from tinygrad_like._C import Tensor
 
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.datasets._files import DatasetError
 
 _UNSIGNED_BYTES = 0x0800  # the magic number, to which the count of dimensions is added
 _BEST_GZIP_RATIO = 1032
 
 
-def read_idx(path: Path, ndim: int) -> Tensor:
+def read_idx(path: str, ndim: int) -> Tensor:
     """Read a gzipped IDX file of unsigned bytes that has `ndim` dimensions."""
     import gzip
     import zlib
@@ -26,7 +26,7 @@ def read_idx(path: Path, ndim: int) -> Tensor:
                 raise ValueError(f"it is not an IDX file of {ndim}-dimensional bytes")
             count = math.prod(shape)
             # Checked before reading, so that a false header cannot claim all the memory.
-            possible = count <= _BEST_GZIP_RATIO * path.stat().st_size
+            possible = count <= _BEST_GZIP_RATIO * os.path.getsize(path)
             if not possible or len(values := file.read(count + 1)) != count:
                 raise ValueError(f"its contents do not have the shape {shape} of its header")
         return _C.tensor(np.frombuffer(values, np.uint8).reshape(shape))

@@ -7,9 +7,8 @@ shape (n,). The labels alternate 0, 1, 0, 1, so any slice of consecutive points 
 
 import math
 
-from tinygrad_like._C import Generator, Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Generator, Tensor
 
 
 def circle(

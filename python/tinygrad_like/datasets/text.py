@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
-from tinygrad_like._C import Tensor
-
 from tinygrad_like import _C
+from tinygrad_like._C import Tensor
 from tinygrad_like.datasets._files import Root, Source, locate
 
 
@@ -26,7 +25,8 @@ class TinyShakespeare:
     )
 
     def __init__(self, root: Root = None, download: bool | None = None) -> None:
-        self.text = locate(self.source, root, download)["input.txt"].read_text(encoding="utf-8")
+        with open(locate(self.source, root, download)["input.txt"], encoding="utf-8") as file:
+            self.text = file.read()
         self.vocabulary = "".join(sorted(set(self.text)))
         self._ids = {character: id for id, character in enumerate(self.vocabulary)}
         self.data = self.encode(self.text)
