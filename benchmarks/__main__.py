@@ -1,8 +1,10 @@
 """Races tinygrad_like against NumPy, and against PyTorch and JAX where they are installed.
 
-    python -m benchmarks                          everything
-    python -m benchmarks mlp32 cnn -c tg torch    two workloads, two contestants
-    python -m benchmarks train --sizes 1          all training steps, at other sizes
+    python -m benchmarks                            everything
+    python -m benchmarks mlp32 cnn -c jit torch     two training steps, two contestants
+    python -m benchmarks train --sizes 1            all training steps, at other sizes
+    python -m benchmarks train --chart speed.svg    all training steps, and a chart of the ratios
+    python -m benchmarks infer gpt --isa avx2       one model's inference, limited to AVX2
 
 Runs on Linux. The exit status is 1 if a contestant fails or disagrees with the others;
 a missed target does not change it.
@@ -11,73 +13,15 @@ a missed target does not change it.
 import argparse
 import os
 import sys
-from functools import partial
+from importlib.util import find_spec
 
-from benchmarks import footprint, report, targets
-from benchmarks.contestants import ENTRIES, OURS, is_installed
-from benchmarks.options import parser_with_shared_options, positive, thread_count
-from benchmarks.race import ContestantError, Race, alternate
-from benchmarks.report import Table, ratio_cells, ratio_columns
-from benchmarks.workloads import MATMUL_SIZES, MODELS, Add, matmuls, model_named
-
-MICROSECOND, MILLISECOND, MEGABYTE = 1e-6, 1e-3, 1e6
-# Compilers have nothing to gain on a lone op, and compiled PyTorch is no package of its own.
-EAGER = (OURS, "numpy", "torch")
-PACKAGED = (*EAGER, "jax")
-
-
-def train_section(race: Race, options: argparse.Namespace) -> None:
-    table = Table("Training: µs a step", race.names, MICROSECOND, ratio_columns())
-    for name, target in targets.TRAINING.items():
-        if {name, "train"} & set(options.workloads):
-            model = model_named(name, options.sizes)
-            results = race.run(model, race.names, options.seconds)
-            label = name if options.sizes is None else f"{name} ({model})"
-            table.add(label, results, ratio_cells(results, target))
-
-
-def add_section(race: Race, options: argparse.Namespace) -> None:
-    names = [name for name in race.names if name in EAGER]
-    title = "One small op, recording a gradient (NumPy records none): µs"
-    table = Table(title, names, MICROSECOND, ratio_columns(targets.ADD.peer))
-    results = race.run(Add(), names, options.seconds)
-    table.add(f"`x + x` on {Add.length} floats", results, ratio_cells(results, targets.ADD))
-
-
-def matmul_section(race: Race, options: argparse.Namespace) -> None:
-    names = [name for name in race.names if name in EAGER]
-    title = "Matrix product (rows x inner x columns; T is a transposed operand): µs"
-    table = Table(title, names, MICROSECOND, ratio_columns(targets.MATMUL.peer))
-    for product in matmuls(options.matmul_sizes, options.sizes):
-        results = race.run(product, names, options.seconds / 5)
-        table.add(str(product), results, ratio_cells(results, targets.MATMUL))
-
-
-def import_section(race: Race, options: argparse.Namespace) -> None:
-    names = [name for name in race.names if name in PACKAGED]
-    table = Table("Import: ms", names, MILLISECOND, ratio_columns(targets.IMPORT.peer))
-    measure = partial(footprint.import_seconds, threads=race.threads)
-    alternate(names, 1, measure)  # A first import may compile bytecode and wait for the disk.
-    results = alternate(names, race.rounds, measure)
-    table.add("`import`", results, ratio_cells(results, targets.IMPORT))
-
-
-def size_section(race: Race, options: argparse.Namespace) -> None:
-    names = [name for name in race.names if name in PACKAGED]
-    table = Table("Installed size: MB", names, MEGABYTE, ["target", ""])
-    sizes = {name: footprint.installed_bytes(name) for name in names}
-    limit = targets.INSTALLED_MEGABYTES
-    verdict = report.verdict(sizes[OURS] < limit * MEGABYTE) if OURS in sizes else ""
-    table.add("without dependencies", sizes, [f"under {limit}", verdict])
-
-
-SECTIONS = {
-    "train": train_section,
-    "add": add_section,
-    "matmul": matmul_section,
-    "import": import_section,
-    "size": size_section,
-}
+from benchmarks import report
+from benchmarks.chart import chart_path
+from benchmarks.contestants import CAN_BE_LIMITED, ENTRIES, OURS, is_installed
+from benchmarks.options import limit_isa, parser_with_shared_options, positive, thread_count
+from benchmarks.race import ContestantError, Race
+from benchmarks.sections import SECTIONS
+from benchmarks.workloads import MATMUL_SIZES, MODELS
 
 
 def parse_options() -> argparse.Namespace:
@@ -91,7 +35,6 @@ def parse_options() -> argparse.Namespace:
         "--contestants",
         nargs="+",
         choices=ENTRIES,
-        default=[name for name in ENTRIES if name == OURS or is_installed(name)],
         help="default: all that are installed",
     )
     parser.add_argument("--rounds", type=positive(int), default=11, help="default: %(default)s")
@@ -104,9 +47,25 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--matmul-sizes", type=positive(int), nargs="+", default=MATMUL_SIZES, metavar="N"
     )
+    parser.add_argument(
+        "--chart", type=chart_path, metavar="PATH", help="draw the training ratios (matplotlib)"
+    )
     options = parser.parse_args()
+    allowed = CAN_BE_LIMITED if options.isa else ENTRIES
+    if options.contestants is None:
+        options.contestants = [name for name in allowed if name in OURS or is_installed(name)]
+    if unlimited := [name for name in options.contestants if name not in allowed]:
+        parser.error(f"--isa cannot limit {', '.join(unlimited)}: choose from {', '.join(allowed)}")
     if unknown := [name for name in options.workloads if name not in known]:
         parser.error(f"no workload {', '.join(unknown)}: choose from {', '.join(known)}")
+    models = [name for name in MODELS if name in options.workloads]
+    options.models = models or list(MODELS)
+    if models and "infer" not in options.workloads:
+        options.workloads.append("train")
+    if options.chart and "train" not in options.workloads:
+        parser.error("--chart draws the training ratios: add the workload train")
+    if options.chart and not find_spec("matplotlib"):
+        parser.error("--chart needs matplotlib: pip install matplotlib")
     if missing := [name for name in options.contestants if not is_installed(name)]:
         parser.error(f"not installed: {', '.join(ENTRIES[name].packages[0] for name in missing)}")
     if (options.threads or 0) > (cores := len(os.sched_getaffinity(0))):
@@ -117,11 +76,11 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     names = [name for name in ENTRIES if name in options.contestants]
-    chosen = {"train" if name in MODELS else name for name in options.workloads}
+    limit_isa(options)
     with Race(names, thread_count(options), options.rounds) as race:
         report.print_header(race.threads, race.rounds, race.versions())
         for name, section in SECTIONS.items():
-            if name in chosen:
+            if name in options.workloads:
                 section(race, options)
     return 1 if race.faults else 0
 

@@ -29,6 +29,17 @@ def training_job(step: Step, batches: Iterable[tuple[Any, Any]]) -> Job:
     return job
 
 
+def inference_job(predict: Callable[[Any], Any], inputs: Iterable[Any]) -> Job:
+    endless = cycle(inputs)
+
+    def job(count: int) -> float:
+        for x in islice(endless, count):
+            output = predict(x)
+        return output[(-1,) * output.ndim].item()
+
+    return job
+
+
 def add_job(workload: Add, convert: Convert) -> Job:
     x = convert(Source(0).normal(workload.length))
 

@@ -3,7 +3,10 @@
 import argparse
 import importlib
 import math
+import os
 from collections.abc import Callable
+
+from benchmarks.contestants import ISA_LIMITS
 
 
 def positive(kind: type) -> Callable[[str], float]:
@@ -28,7 +31,15 @@ def parser_with_shared_options(module: str, description: str | None) -> argparse
     parser.add_argument(
         "--sizes", type=int, metavar="SEED", help="draw odd sizes near the standard ones"
     )
+    parser.add_argument(
+        "--isa", choices=ISA_LIMITS, help="limit tinygrad_like and PyTorch to this instruction set"
+    )
     return parser
+
+
+def limit_isa(options: argparse.Namespace) -> None:
+    """Holds for the frameworks imported from now on, here and in child processes."""
+    os.environ.update(ISA_LIMITS.get(options.isa, {}))
 
 
 def thread_count(options: argparse.Namespace) -> int:

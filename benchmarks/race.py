@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,8 +26,9 @@ class ContestantError(Exception):
 class Process:
     """A contestant's worker. Between requests it is suspended, so no thread of it can spin."""
 
-    def __init__(self, name: str, threads: int) -> None:
+    def __init__(self, name: str, threads: int, hoard_memory: bool = True) -> None:
         self.name, self.threads = name, threads
+        self.environment = contestants.environment(name, threads, hoard_memory)
         self.child: subprocess.Popen[bytes] | None = None
 
     def ask(self, method: str, *arguments: Any) -> Any:
@@ -37,7 +38,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 cwd=Path(__file__).parent.parent,
-                env=contestants.environment(self.name, self.threads),
+                env=self.environment,
                 process_group=0,  # Signals then reach the compilers that it starts too.
             )
         try:
@@ -92,11 +93,16 @@ class Race:
     def versions(self) -> list[str]:
         return list(dict.fromkeys(process.ask("describe") for process in self.processes.values()))
 
+    def ask_afresh(self, name: str, method: str, *arguments: Any) -> Any:
+        """The answer of a new process, with the C library's usual allocator settings."""
+        with closing(Process(name, self.threads, hoard_memory=False)) as process:
+            return process.ask(method, *arguments)
+
     def run(self, workload: Workload, names: list[str], seconds: float) -> Results:
         """Seconds a repetition, for those contestants whose answers agree with the first peer's."""
         results: Results = {}
         reference = None
-        for name in sorted(names, key=lambda name: name == contestants.OURS):
+        for name in sorted(names, key=lambda name: name in contestants.OURS):
             try:
                 answers = self.processes[name].ask("prepare", workload)
             except ContestantError as error:

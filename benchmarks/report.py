@@ -5,7 +5,7 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks.contestants import ENTRIES, OURS
+from benchmarks.contestants import EAGER, ENTRIES, OURS
 from benchmarks.race import Results
 from benchmarks.targets import Target
 
@@ -49,20 +49,41 @@ class Table:
         print_row([label, *cells, *last])
 
 
+class RatioTable(Table):
+    """A table that ends in a ratio, its target and a verdict for each of ours that takes part."""
+
+    def __init__(self, title: str, names: list[str], unit: float, goals: dict[str, Target]) -> None:
+        self.goals = {ours: target for ours, target in goals.items() if ours in names}
+        last = [cell for ours in self.goals for cell in ratio_columns(goals[ours].peer, ours)]
+        super().__init__(title, names, unit, last)
+
+    def compare(self, label: str, results: Results, goals: dict[str, Target] | None = None) -> None:
+        """Adds a row, held to the table's targets unless it has its own."""
+        goals = goals or self.goals
+        last = [cell for ours in self.goals for cell in ratio_cells(results, goals[ours], ours)]
+        self.add(label, results, last)
+
+
 def figures(results: Results) -> dict[str, float]:
     return {name: value for name, value in results.items() if not isinstance(value, str)}
 
 
-def ratio_columns(peer: str | None = None) -> list[str]:
-    return [f"{ENTRIES[peer].title if peer else 'fastest peer'} / ours", "target", ""]
-
-
-def ratio_cells(results: Results, target: Target) -> list[str]:
-    """The peer's time over ours, the target and the verdict; blank if either did not run."""
+def ratio(results: Results, ours: str, peer: str | None = None) -> float | None:
+    """The time of a peer, the fastest unless named, over ours; None if either did not run."""
     times = figures(results)
-    ours = times.pop(OURS, None)
-    peer = times.get(target.peer) if target.peer else min(times.values(), default=None)
-    goal = f"{target.ratio:.2g}x"
-    if ours is None or peer is None:
+    peers = [peer] if peer else [name for name in times if name not in OURS]
+    theirs = min((times[name] for name in peers if name in times), default=None)
+    return theirs / times[ours] if theirs is not None and ours in times else None
+
+
+def ratio_columns(peer: str | None = None, ours: str = EAGER) -> list[str]:
+    theirs = {None: "fastest peer", EAGER: "eager"}.get(peer) or ENTRIES[peer].title
+    return [f"{theirs} / {'eager' if ours == EAGER else ENTRIES[ours].title}", "target", ""]
+
+
+def ratio_cells(results: Results, target: Target, ours: str = EAGER) -> list[str]:
+    """The ratio, its target and the verdict."""
+    value, goal = ratio(results, ours, target.peer), f"{target.ratio:.3g}x"
+    if value is None:
         return ["", goal, ""]
-    return [f"{peer / ours:.2f}x", goal, verdict(peer / ours >= target.ratio)]
+    return [f"{value:.2f}x", goal, verdict(value >= target.ratio)]

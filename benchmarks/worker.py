@@ -3,13 +3,15 @@
 import gc
 import os
 import pickle
+import re
 import sys
 import time
 import traceback
+from pathlib import Path
 
 from benchmarks import contestants
 from benchmarks.jobs import first_losses
-from benchmarks.workloads import Model, Workload
+from benchmarks.workloads import Inference, Model, Workload
 
 
 class Worker:
@@ -22,7 +24,8 @@ class Worker:
     def prepare(self, workload: Workload) -> list[float]:
         """Builds the job and returns its first answers."""
         self.job = self.contestant.job(workload)
-        answers = first_losses(self.job) if isinstance(workload, Model) else [self.job(1)]
+        in_batches = isinstance(workload, (Model, Inference))
+        answers = first_losses(self.job) if in_batches else [self.job(1)]
         gc.collect()
         self.seconds_each = self.time(1)
         return answers
@@ -37,6 +40,19 @@ class Worker:
         warm = self.time(max(1, round(seconds / 8 / self.seconds_each)))
         self.seconds_each = self.time(max(1, round(seconds / warm)))
         return self.seconds_each
+
+    def first_steps(self, workload: Model, count: int, skipped: int = 0) -> float:
+        """Seconds for `count` steps of a new model in all, after `skipped` steps."""
+        self.job = self.contestant.job(workload)
+        if skipped:
+            self.job(skipped)
+        return self.time(count) * count
+
+    def peak_bytes(self, workload: Model, steps: int) -> int:
+        """The most memory that this process has had resident, once it has trained for a while."""
+        self.contestant.job(workload)(steps)
+        # Unlike getrusage's figure, this one leaves out what the parent had before exec.
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def serve(name: str, threads: int) -> None:

@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Self
 
 import numpy as np
@@ -229,6 +229,35 @@ class GPT(LanguageModel):
 
 
 @dataclass(frozen=True)
+class Inference:
+    """A model's forward pass alone, recording no gradient."""
+
+    model: Model
+
+    def __str__(self) -> str:
+        return f"inference, {self.model}"
+
+
+@dataclass(frozen=True)
+class ChangingShapes:
+    """A small MLP's loss and gradients, on inputs whose rows and columns differ on every call.
+
+    A shape comes round again only after thousands of others, long after a cache has dropped it.
+    """
+
+    sizes: range
+    hidden: int
+
+    def shapes(self) -> list[tuple[int, int]]:
+        shapes = list(product(self.sizes, repeat=2))
+        random.Random(0).shuffle(shapes)
+        return shapes
+
+    def __str__(self) -> str:
+        return f"{self.sizes[0]} to {self.sizes[-1]} rows and columns, {self.hidden} hidden"
+
+
+@dataclass(frozen=True)
 class Add:
     """`x + x`, recording a gradient where the framework can."""
 
@@ -248,7 +277,7 @@ class Matmul:
         return f"{self.rows}x{self.inner}x{self.columns} {self.layout}"
 
 
-Workload = Model | Add | Matmul
+Workload = Model | Inference | ChangingShapes | Add | Matmul
 
 _lstm = LSTM(batch=32, symbols=65, context=64, embedding=64, hidden=128)
 _gpt = GPT(batch=12, symbols=65, context=64, heads=4, head_width=32, blocks=4)
@@ -265,6 +294,13 @@ MODELS: dict[str, Model] = {
     "gpt-scratch": replace(_gpt, scratch=True),
     "wide": MLP(batch=512, widths=(1024, 2048, 2048, 10)),
 }
+# Without a backward pass, linreg is one op and mlp-scratch is mlp32.
+INFERENCE_MODELS = [name for name in MODELS if name not in ("linreg", "mlp-scratch")]
+INFERENCE_BATCHES = (1, 256)
+CHANGING_SHAPES = {
+    "tiny": ChangingShapes(range(1, 49), hidden=8),
+    "medium": ChangingShapes(range(200, 264), hidden=256),
+}
 MATMUL_SIZES = (16, 37, 64, 101, 128, 256, 333, 512, 1024, 1201, 2048)
 LAYOUTS = ("NN", "NT", "TN", "TT")
 
@@ -279,6 +315,10 @@ def odd_sizes(seed: int | None, name: str) -> Resize:
 
 def model_named(name: str, seed: int | None = None) -> Model:
     return MODELS[name].resized(odd_sizes(seed, name))
+
+
+def inference_of(name: str, batch: int, seed: int | None = None) -> Inference:
+    return Inference(replace(model_named(name, seed), batch=batch))
 
 
 def matmuls(sizes: list[int], seed: int | None = None) -> Iterator[Matmul]:

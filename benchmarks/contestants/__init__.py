@@ -25,14 +25,25 @@ class Entry(NamedTuple):
     class_name: str
 
 
-OURS = "tg"
+EAGER, JIT = OURS = ("tg", "jit")
 ENTRIES = {
-    OURS: Entry("tinygrad_like", ("tinygrad_like",), "torch_style", "TinygradLike"),
+    EAGER: Entry("tinygrad_like", ("tinygrad_like",), "torch_style", "TinygradLike"),
+    JIT: Entry("tg.jit", ("tinygrad_like",), "torch_style", "JittedTinygradLike"),
     "numpy": Entry("NumPy", ("numpy",), "numpy_steps", "NumPy"),
     "torch": Entry("PyTorch", ("torch",), "torch_style", "PyTorch"),
     "compiled": Entry("compiled", ("torch",), "torch_style", "CompiledPyTorch"),
     "jax": Entry("JAX", ("jax", "jaxlib"), "jax_steps", "JAX"),
 }
+# What holds tinygrad_like and each of PyTorch's libraries to an older instruction set.
+ISA_LIMITS = {
+    "avx2": {
+        "TG_CPU_ISA": "avx2",
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    }
+}
+CAN_BE_LIMITED = (*OURS, "torch", "compiled")
 
 
 def is_installed(name: str) -> bool:
@@ -44,16 +55,17 @@ def load(name: str, threads: int) -> Contestant:
     return getattr(importlib.import_module(f"{__name__}.{entry.module}"), entry.class_name)(threads)
 
 
-def environment(name: str, threads: int) -> dict[str, str]:
+def environment(name: str, threads: int, hoard_memory: bool = True) -> dict[str, str]:
     """The variables of a contestant's process: the peers are tuned, ours has no settings."""
     variables = dict(os.environ)
     # The first two hold NumPy's BLAS to an older processor; the last slows every import.
     for handicap in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
         variables.pop(handicap, None)
-    if name != OURS:
-        # Otherwise glibc hands large blocks back to the system, to fault them in on each step.
-        for limit in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
-            variables[limit] = str(2**31 - 1)
+    if name not in OURS:
+        if hoard_memory:
+            # Otherwise glibc hands large blocks back to the system, to fault them in on each step.
+            for limit in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
+                variables[limit] = str(2**31 - 1)
         for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             variables[pool] = str(threads)
         variables["JAX_PLATFORMS"] = "cpu"

@@ -1,6 +1,7 @@
 """JAX: the whole step in one `jax.jit`, with its state donated."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from benchmarks.jobs import Job, training_job
+from benchmarks.jobs import Job, inference_job, training_job
 from benchmarks.workloads import (
     ADAM_EPS,
     ADAM_RATE,
@@ -20,6 +21,7 @@ from benchmarks.workloads import (
     MLP,
     NORM_EPS,
     SGD_RATE,
+    Inference,
     LanguageModel,
     Model,
     Regression,
@@ -100,9 +102,13 @@ def gpt(sizes: GPT, parameters: Parameters, text: Array) -> Array:
     return linear(parameters, layer_norm(parameters, x))
 
 
-def compute_loss(parameters: list[Array], workload: Model, x: Array, y: Array) -> Array:
+def predict(parameters: list[Array], workload: Model, x: Array) -> Array:
     model = {Regression: regression, MLP: mlp, CNN: cnn, LSTM: lstm, GPT: gpt}[type(workload)]
-    output = model(workload, iter(parameters), x)
+    return model(workload, iter(parameters), x)
+
+
+def compute_loss(parameters: list[Array], workload: Model, x: Array, y: Array) -> Array:
+    output = predict(parameters, workload, x)
     if isinstance(workload, Regression):
         return ((output - y) ** 2).mean()
     if isinstance(workload, LanguageModel):
@@ -132,6 +138,13 @@ def to_jax(weight: np.ndarray) -> Array:
     return jnp.array(weight.transpose(2, 3, 1, 0) if weight.ndim == 4 else weight.T)
 
 
+def batches(workload: Model) -> list[tuple[Array, Array]]:
+    return [
+        (jnp.array(x.transpose(0, 2, 3, 1) if x.ndim == 4 else x), jnp.array(y))
+        for x, y in workload.batches()
+    ]
+
+
 class JAX:
     def __init__(self, threads: int) -> None:
         """XLA has no setting for threads: it follows the affinity that the race has set."""
@@ -141,7 +154,18 @@ class JAX:
     def describe(self) -> str:
         return f"jax {jax.__version__}"
 
-    def job(self, workload: Model) -> Job:
+    def job(self, workload: Model | Inference) -> Job:
+        if isinstance(workload, Inference):
+            return self.inference_job(workload.model)
+        return self.training_job(workload)
+
+    def inference_job(self, workload: Model) -> Job:
+        # The weights are arguments, so that they may change between calls, as everyone's may.
+        forward = jax.jit(lambda parameters, x: predict(parameters, workload, x))
+        parameters = [to_jax(weight) for weight in workload.weights()]
+        return inference_job(partial(forward, parameters), [x for x, _ in batches(workload)])
+
+    def training_job(self, workload: Model) -> Job:
         parameters = [to_jax(weight) for weight in workload.weights()]
         update, state = sgd, ()
         if workload.adam:
@@ -158,8 +182,4 @@ class JAX:
             parameters, state, loss = pure_step(parameters, state, x, y)
             return loss
 
-        batches = [
-            (jnp.array(x.transpose(0, 2, 3, 1) if x.ndim == 4 else x), jnp.array(y))
-            for x, y in workload.batches()
-        ]
-        return training_job(step, batches)
+        return training_job(step, batches(workload))

@@ -14,6 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 
 class Layer(Protocol):
+    """A layer whose `forward` works ahead for `backward` also has an `infer` that does not."""
+
     def forward(self, x: ndarray) -> ndarray: ...
 
     def backward(self, grad: ndarray) -> ndarray:
@@ -66,6 +68,12 @@ def cross_entropy(logits: ndarray, labels: ndarray) -> tuple[np.floating, ndarra
 class Sequential:
     def __init__(self, layers: list[Layer]) -> None:
         self.layers = layers
+        self.inferences = [getattr(layer, "infer", layer.forward) for layer in layers]
+
+    def infer(self, x: ndarray) -> ndarray:
+        for infer in self.inferences:
+            x = infer(x)
+        return x
 
     def forward(self, x: ndarray) -> ndarray:
         for layer in self.layers:
@@ -79,6 +87,10 @@ class Sequential:
 
 
 class Residual(Sequential):
+    def infer(self, x: ndarray) -> ndarray:
+        y = super().infer(x)
+        return np.add(y, x, y)
+
     def forward(self, x: ndarray) -> ndarray:
         y = super().forward(x)
         return np.add(y, x, y)
@@ -115,6 +127,9 @@ class Linear:
 
 
 class ReLU:
+    def infer(self, x: ndarray) -> ndarray:
+        return np.maximum(x, 0, out=x)
+
     def forward(self, x: ndarray) -> ndarray:
         self.positive = x > 0
         x *= self.positive
@@ -166,12 +181,15 @@ class MaxPool:
         end = images.shape[1] // 2 * 2
         return (images[:, i:end:2, j:end:2] for i, j in product(range(2), repeat=2))
 
-    def forward(self, x: ndarray) -> ndarray:
+    def infer(self, x: ndarray) -> ndarray:
         a, b, c, d = self.corners(x)
         y = np.maximum(a, b)
-        np.maximum(np.maximum(y, c, out=y), d, out=y)
+        return np.maximum(np.maximum(y, c, out=y), d, out=y)
+
+    def forward(self, x: ndarray) -> ndarray:
+        y = self.infer(x)
         self.input_shape = x.shape
-        self.winners = [corner == y for corner in (a, b, c, d)]
+        self.winners = [corner == y for corner in self.corners(x)]
         return y
 
     def backward(self, grad: ndarray) -> ndarray:

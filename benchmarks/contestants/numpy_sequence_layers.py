@@ -169,6 +169,12 @@ class GELU:
 
     ROWS = 64
 
+    def infer(self, x: ndarray) -> ndarray:
+        for start in range(0, len(x), self.ROWS):
+            rows = x[start : start + self.ROWS]
+            rows *= self.gate(rows)[0]
+        return x
+
     def forward(self, x: ndarray) -> ndarray:
         self.slope = np.empty_like(x)
         for start in range(0, len(x), self.ROWS):

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.contestants import numpy_layers as layers
 from benchmarks.contestants import numpy_sequence_layers as sequence_layers
 from benchmarks.contestants.numpy_layers import Layer, Parameters
-from benchmarks.jobs import Job, Step, add_job, matmul_job, training_job
+from benchmarks.jobs import Job, Step, add_job, inference_job, matmul_job, training_job
 from benchmarks.workloads import (
     ADAM_EPS,
     ADAM_RATE,
@@ -20,6 +20,7 @@ from benchmarks.workloads import (
     SGD_RATE,
     Add,
     Batch,
+    Inference,
     Matmul,
     Model,
     Regression,
@@ -125,10 +126,14 @@ def gpt(sizes: GPT, parameters: Parameters) -> list[Layer]:
     return [*stack, sequence_layers.LayerNorm(parameters), layers.Linear(parameters)]
 
 
+def classifier(workload: Model, parameters: Parameters) -> layers.Sequential:
+    build = {MLP: mlp, CNN: cnn, LSTM: lstm, GPT: gpt}[type(workload)]
+    return layers.Sequential(build(workload, parameters))
+
+
 def classifier_step(workload: Model) -> Step:
     parameters = Parameters(workload.weights())
-    build = {MLP: mlp, CNN: cnn, LSTM: lstm, GPT: gpt}[type(workload)]
-    model = layers.Sequential(build(workload, parameters))
+    model = classifier(workload, parameters)
     optimizer = Adam(parameters) if workload.adam else SGD(parameters)
 
     def step(x: np.ndarray, y: np.ndarray) -> np.floating:
@@ -165,6 +170,9 @@ class NumPy:
                 return add_job(workload, np.asarray)
             case Matmul():
                 return matmul_job(workload, np.asarray)
+            case Inference(model):
+                inputs = [arrange(model, x, y)[0] for x, y in model.batches()]
+                return inference_job(classifier(model, Parameters(model.weights())).infer, inputs)
             case Regression():
                 step = regression_step(workload)
             case _:

@@ -1,12 +1,13 @@
 """tinygrad_like and PyTorch: one training loop, with the framework as a parameter."""
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from benchmarks.contestants import torch_style_models as models
-from benchmarks.jobs import Job, Step, add_job, matmul_job, training_job
+from benchmarks.jobs import Job, Step, add_job, inference_job, matmul_job, training_job
 from benchmarks.workloads import (
     ADAM_RATE,
     CNN,
@@ -14,10 +15,20 @@ from benchmarks.workloads import (
     MLP,
     SGD_RATE,
     Add,
+    ChangingShapes,
+    Inference,
     Matmul,
     Model,
+    Source,
     Workload,
 )
+
+Function = Callable[..., Any]
+
+
+def is_one_graph(workload: Model) -> bool:
+    """`torch.compile` leaves nn.LSTM to its library kernel; all else must compile whole."""
+    return workload.scratch or not isinstance(workload, LSTM)
 
 
 class TinygradLike:
@@ -39,18 +50,49 @@ class TinygradLike:
                 return add_job(workload, lambda array: self.tensor(array).requires_grad_())
             case Matmul():
                 return matmul_job(workload, self.tensor)
+            case Inference():
+                return self.inference_job(workload.model)
+            case ChangingShapes():
+                return self.changing_shapes_job(workload)
             case MLP(scratch=True):
                 step = self.bare_step(workload)
             case _:
                 step = self.module_step(workload)
         batches = [(self.tensor(x), self.tensor(y)) for x, y in workload.batches()]
-        return training_job(step, batches)
+        return training_job(self.jit(step), batches)
 
-    def module_step(self, workload: Model) -> Step:
+    def inference_job(self, workload: Model) -> Job:
+        predict = self.jit(self.compile(self.loaded_model(workload).eval(), is_one_graph(workload)))
+        job = inference_job(predict, [self.tensor(x) for x, _ in workload.batches()])
+        return self.framework.inference_mode()(job)
+
+    def changing_shapes_job(self, workload: ChangingShapes) -> Job:
+        source, most = Source(0), workload.sizes[-1]
+        arrays = source.layer(workload.hidden, most) + source.layer(10, workload.hidden)
+        w1, b1, w2, b2 = parameters = [self.tensor(array).requires_grad_() for array in arrays]
+        x, y = self.tensor(source.normal(most, most)), self.tensor(source.labels(10, most))
+        F = self.framework.nn.functional
+
+        def step(x: Any, y: Any) -> Any:
+            for parameter in parameters:
+                parameter.grad = None
+            hidden = F.linear(x, w1[:, : x.shape[1]], b1).relu()
+            loss = F.cross_entropy(F.linear(hidden, w2, b2), y)
+            loss.backward()
+            return loss
+
+        batches = [(x[:rows, :columns], y[:rows]) for rows, columns in workload.shapes()]
+        return training_job(self.jit(step), batches)
+
+    def loaded_model(self, workload: Model) -> Any:
         model = self.model(workload)
         with self.framework.no_grad():
             for parameter, weight in zip(model.parameters(), workload.weights(), strict=True):
                 parameter.copy_(self.tensor(weight))
+        return model
+
+    def module_step(self, workload: Model) -> Step:
+        model = self.loaded_model(workload)
         if workload.adam:
             optimizer = self.optimizer(self.framework.optim.Adam, model, ADAM_RATE)
         else:
@@ -91,8 +133,21 @@ class TinygradLike:
     def optimizer(self, kind: type, model: Any, rate: float) -> Any:
         return kind(model.parameters(), lr=rate)
 
-    def compile(self, compute_loss: Step) -> Step:
-        return compute_loss
+    def compile(self, function: Function, whole: bool = True) -> Function:
+        """Wraps the forward pass, which is as much as `torch.compile` gains on."""
+        return function
+
+    def jit(self, function: Function) -> Function:
+        """Wraps the whole step."""
+        return function
+
+
+class JittedTinygradLike(TinygradLike):
+    """The same code, with the whole step under `tg.jit`."""
+
+    def jit(self, function: Function) -> Function:
+        self.jitted = self.framework.jit(function)
+        return self.jitted
 
 
 class PyTorch(TinygradLike):
@@ -128,9 +183,7 @@ class CompiledPyTorch(PyTorch):
         return super().job(workload)
 
     def step(self, workload: Model, model: Any, criterion: Step, optimizer: Any) -> Step:
-        # The compiler leaves nn.LSTM to its library kernel; all else must be one graph.
-        whole = workload.scratch or not isinstance(workload, LSTM)
-        compute_loss = self.compile(lambda x, y: criterion(model(x), y), whole)
+        compute_loss = self.compile(lambda x, y: criterion(model(x), y), is_one_graph(workload))
 
         def step(x: Any, y: Any) -> Any:
             optimizer.zero_grad()
@@ -141,5 +194,5 @@ class CompiledPyTorch(PyTorch):
 
         return step
 
-    def compile(self, compute_loss: Step, whole: bool = True) -> Step:
-        return self.framework.compile(compute_loss, dynamic=False, fullgraph=whole)
+    def compile(self, function: Function, whole: bool = True) -> Function:
+        return self.framework.compile(function, dynamic=False, fullgraph=whole)
