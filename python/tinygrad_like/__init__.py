@@ -29,10 +29,13 @@ from tinygrad_like._C import promote_types as promote_types
 from tinygrad_like._C import set_default_dtype as set_default_dtype
 from tinygrad_like._C import set_num_threads as set_num_threads
 from tinygrad_like._C import uint8 as uint8
+from tinygrad_like._histogram import histogram as histogram
+from tinygrad_like._legacy import BFloat16Tensor as BFloat16Tensor
 from tinygrad_like._legacy import BoolTensor as BoolTensor
 from tinygrad_like._legacy import ByteTensor as ByteTensor
 from tinygrad_like._legacy import DoubleTensor as DoubleTensor
 from tinygrad_like._legacy import FloatTensor as FloatTensor
+from tinygrad_like._legacy import HalfTensor as HalfTensor
 from tinygrad_like._legacy import IntTensor as IntTensor
 from tinygrad_like._legacy import LongTensor as LongTensor
 from tinygrad_like._limits import finfo as finfo
@@ -55,6 +58,7 @@ from tinygrad_like.serialization import load as load
 from tinygrad_like.serialization import save as save
 
 # isort: split
+from tinygrad_like import accelerator as accelerator
 from tinygrad_like import autograd as autograd
 from tinygrad_like import backends as backends
 from tinygrad_like import cuda as cuda
@@ -64,6 +68,7 @@ from tinygrad_like import optim as optim
 from tinygrad_like import random as random
 from tinygrad_like import transforms as transforms
 from tinygrad_like import utils as utils
+from tinygrad_like import xpu as xpu
 
 __version__ = "0.1.0"
 

@@ -1,17 +1,19 @@
 """How tensors print."""
 
+import math
 from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 
-_options: dict[str, Any] = {
-    "precision": 4,
-    "threshold": 1000,
-    "edgeitems": 3,
-    "linewidth": 80,
-    "sci_mode": None,
+_DEFAULTS = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80}
+_PROFILES: dict[str | None, dict[str, Any]] = {
+    None: {},
+    "default": _DEFAULTS,
+    "short": {**_DEFAULTS, "precision": 2, "edgeitems": 2},
+    "full": {**_DEFAULTS, "threshold": math.inf},
 }
+_options: dict[str, Any] = {**_DEFAULTS, "sci_mode": None}
 
 
 def set_printoptions(
@@ -19,10 +21,19 @@ def set_printoptions(
     threshold: float | None = None,
     edgeitems: int | None = None,
     linewidth: int | None = None,
+    profile: str | None = None,
     sci_mode: bool | None = None,
 ) -> None:
-    """Sets the digits shown, the size above which only the edges are, and the line width."""
-    given = zip(_options, (precision, threshold, edgeitems, linewidth, sci_mode), strict=True)
+    """Sets the digits shown, the size above which only the edges are, and the line width.
+
+    A `profile` sets all of them first. Every call sets `sci_mode`; None lets the values decide.
+    """
+    if profile not in _PROFILES:
+        raise ValueError(
+            f"set_printoptions: profile must be 'default', 'short' or 'full', got {profile!r}"
+        )
+    given = zip(_DEFAULTS, (precision, threshold, edgeitems, linewidth), strict=True)
+    _options.update(_PROFILES[profile], sci_mode=sci_mode)
     _options.update({name: value for name, value in given if value is not None})
 
 

@@ -1,12 +1,12 @@
-"""The methods of Tensor that only serve Python's protocols: text, pickling and copying."""
+"""The methods of Tensor that are written in Python: mostly text, pickling and copying."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_like import _C
+from tinygrad_like import _C, _legacy
 from tinygrad_like._C import Tensor
-from tinygrad_like._legacy import TypedConstructor
+from tinygrad_like._histogram import histogram
 from tinygrad_like._printing import tensor_repr
 
 if TYPE_CHECKING:
@@ -31,9 +31,8 @@ def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndar
     return np.array(self.numpy(), dtype=dtype, copy=copy)
 
 
-def _type(self: Tensor, dtype: _C.dtype | TypedConstructor) -> Tensor:
-    """This tensor as another dtype."""
-    return self.to(dtype=dtype.dtype if isinstance(dtype, TypedConstructor) else dtype)
+def _reversed(self: Tensor) -> Tensor:
+    return self.flip(0) if self.ndim else self
 
 
 def _require_leaf(tensor: Tensor) -> None:
@@ -70,10 +69,13 @@ def install() -> None:
         "__repr__": tensor_repr,
         "__format__": _format,
         "__contains__": _contains,
+        "__reversed__": _reversed,
         "__array__": _array,
         "__reduce_ex__": _reduce_ex,
         "__deepcopy__": _deepcopy,
-        "type": _type,
+        "histogram": histogram,
+        "new": _legacy.new,
+        "type": _legacy.convert_or_name,
     }
     for name, method in methods.items():
         setattr(Tensor, name, method)

@@ -52,7 +52,10 @@ def make_grid(
         raise ValueError(f"make_grid: needs nrow >= 1 and padding >= 0, got {nrow} and {padding}")
     batch = _as_batch(tensor)
     if normalize:
-        batch = _stretched(batch, value_range, scale_each)
+        floats = batch if batch.is_floating_point() else batch.float()
+        batch = _stretched(floats, value_range, scale_each)
+    elif scale_each or value_range is not None:
+        raise ValueError("make_grid: value_range and scale_each need normalize=True")
     count, channels, height, width = batch.shape
     if count == 1:
         return batch[0].clone()
