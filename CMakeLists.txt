@@ -30,9 +30,13 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(module_sources core/*.cpp cpu/*.cpp autograd/*.cpp ops/*.cpp bindings/*.cpp)
+glob_sources(module_sources core/*.cpp cpu/*.cpp jit/*.cpp jit/passes/*.cpp autograd/*.cpp ops/*.cpp bindings/*.cpp)
 Python_add_library(_C MODULE WITH_SOABI ${module_sources})
 target_link_libraries(_C PRIVATE pybind11::headers OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# A small op passes through a dozen source files, and inlining across them saves a tenth of it.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_link_time_optimisation)
+set_target_properties(_C PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${has_link_time_optimisation})
 install(TARGETS _C LIBRARY DESTINATION tinygrad_like)
 
 # Kernels that gain nothing from wider vectors are compiled once and linked into every library.

@@ -27,7 +27,12 @@ void Node::add_output(const Tensor& tensor) {
 void Node::save(const Tensor& tensor, int index, bool is_output) {
   if (!tensor) return;
   // An output points to this node, so holding the output itself would make a cycle.
-  Tensor held = is_output ? alias(tensor) : tensor;
+  const bool may_move = !is_output && !tensor->is_shared && !tensor.view().is_contiguous();
+  Tensor held = is_output || may_move ? alias(tensor) : tensor;
+  if (may_move) {  // A kernel may need these very strides.
+    held->node = tensor->node;
+    held->output_index = tensor->output_index;
+  }
   const uint64_t version = tensor.is_number() ? 0 : tensor.view().storage->version;
   const uint32_t rebinds = held->rebinds;
   saved_.push_back({std::move(held), version, rebinds, index, is_output});

@@ -83,7 +83,9 @@ std::shared_ptr<Hook> add_hook(const Tensor& tensor, Hook hook) {
 
 Tensor detach(const Tensor& tensor) {
   reveal_layout(tensor);
-  return alias(tensor);
+  Tensor result = alias(tensor);
+  tensor->is_shared = result->is_shared = true;
+  return result;
 }
 
 void detach_in_place(const Tensor& tensor) {
@@ -105,6 +107,7 @@ void set_data(const Tensor& tensor, const Tensor& source) {
          tensor.dtype(), " tensor of shape ", tensor.shape(), " that is part of a graph");
   }
   tensor->view = view;
+  tensor->is_shared = source->is_shared = true;
   tensor->base = {};
   tensor->hidden_layout = false;
   ++tensor->rebinds;
@@ -138,11 +141,16 @@ const Tensor& base_of(const Tensor& tensor) {
 void track_view(const Tensor& view, const Tensor& source) {
   const Tensor& base = base_of(source);
   view->base = base ? base : source;
+  view->is_shared = source->is_shared = true;
   view->history = view->base->history;
   view->follows_base = (!base || source->follows_base) && (view->node || !requires_grad(source));
 }
 
-void reveal_hidden_layout(const Tensor& tensor) {
+bool can_move(const Tensor& tensor) {
+  return !tensor->base && !tensor->is_shared && !tensor.view().storage->exported;
+}
+
+void move_to_contiguous(const Tensor& tensor) {
   const Tensor moved = tensor.new_empty(tensor.shape());
   submit_copy(tensor.view(), moved.view());
   moved.view().storage->version = tensor.view().storage->version;  // The values have not changed.
@@ -154,7 +162,7 @@ bool is_exclusive(const Tensor& tensor) {
   if (!tensor.unique() || tensor->node) return false;
   if (tensor->base && tensor->base.unique()) tensor->base = {};
   const View& view = tensor.view();
-  return view.storage.unique() && !view.storage->exported &&
+  return view.storage->references - view.storage->queues == 1 && !view.storage->exported &&
          view.numel() * size_of(view.dtype) == view.storage->bytes && view.is_dense();
 }
 

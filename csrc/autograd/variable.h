@@ -24,11 +24,12 @@ void track_view(const Tensor& view, const Tensor& source);
 // The tensor of which this is still a view; null if none.
 const Tensor& base_of(const Tensor& tensor);
 
-// Moves a tensor with a hidden layout to contiguous memory. It has no views yet, so nobody can
-// tell. Called before anything that shows strides or shares memory.
-void reveal_hidden_layout(const Tensor& tensor);
+// A tensor that shares its memory with no other can move to contiguous memory unnoticed.
+bool can_move(const Tensor& tensor);
+void move_to_contiguous(const Tensor& tensor);
+// Called before anything that shows strides or shares memory.
 inline void reveal_layout(const Tensor& tensor) {
-  if (tensor->hidden_layout) reveal_hidden_layout(tensor);
+  if (tensor->hidden_layout) move_to_contiguous(tensor);
 }
 
 // Whether nobody else can see this tensor's memory, so that it may be overwritten.

@@ -20,6 +20,7 @@ void bind_products();
 void bind_nn(pybind11::module_& module);
 void bind_autograd(pybind11::module_& module);
 void bind_optimizer(pybind11::module_& module);
+void bind_jit(pybind11::module_& module);
 void bind_runtime(pybind11::module_& module);
 
 // Slots that other files fill in.

@@ -17,7 +17,7 @@ struct Binding {
   std::vector<Parameter> parameters;
   std::vector<std::string> types;
   size_t positional = 0;  // How many may be given by position.
-  bool is_variadic = false;
+  bool is_variadic = false, is_op = false;
   Invoker invoker;
 };
 
@@ -82,9 +82,11 @@ PyObject* call(PyObject* self, PyObject* const* given, size_t flagged_count, PyO
     try {
       return binding.invoker(arguments);
     } catch (const Error& error) {
-      // An op that is built from others must still be named.
-      const std::string_view message = error.what();
-      if (message.find(binding.name) != message.npos || binding.name.starts_with("run_")) throw;
+      // Name the op that was called, not one from which it is built.
+      if (!binding.is_op) throw;
+      std::string_view message = error.what();
+      const size_t colon = message.find(": ");
+      if (colon < message.find(' ')) message.remove_prefix(colon + 2);
       fail(error.fault, binding.name, ": ", message);
     } catch (const WrongType& wrong) {
       const size_t i = arguments.taken - 1;
@@ -194,7 +196,9 @@ void start_functions(py::module_& module) {
 }
 
 py::object define(const Declaration& declaration, std::vector<std::string> types, Invoker invoker) {
-  auto* binding = new Binding{declaration.name, {}, std::move(types), 0, false, std::move(invoker)};
+  auto* binding =
+      new Binding{declaration.name,  {}, std::move(types), 0, false, declaration.placement != 0,
+                  std::move(invoker)};
   const py::list parameters = parse_parameters(declaration.parameters, *binding);
   const py::object function = checked(PyType_GenericAlloc(function_type, 0));
   auto& object = *reinterpret_cast<FunctionObject*>(function.ptr());

@@ -141,8 +141,9 @@ void bind_indexing() {
   def(
       "nonzero", "input, *, as_tuple=False",
       [](const Tensor& x, bool as_tuple) {
-        return as_tuple ? to_object(unbind(nonzero(x.ndim() ? x : flatten(x)), 1))
-                        : to_object(nonzero(x));
+        return as_tuple
+                   ? to_object(unbind(contiguous(transpose(nonzero(x.ndim() ? x : flatten(x)))), 0))
+                   : to_object(nonzero(x));
       },
       "The coordinates of the non-zero elements: one row each, or one vector for each dim.");
   def("argwhere", "input", nonzero, "The coordinates of the non-zero elements, one row each.");

@@ -28,5 +28,6 @@ PYBIND11_MODULE(_C, module) {
   bind_nn(module);
   bind_autograd(module);
   bind_optimizer(module);
+  bind_jit(module);
   for (const char* name : {"ShapeError", "DTypeError"}) module.attr(name) = python_class(name);
 }

@@ -31,7 +31,12 @@ PyObject* call_module(PyObject* self, PyObject* arguments, PyObject* keywords) {
   });
 }
 
-void require_same_shape(std::string_view op, const Tensor& input, const Tensor& target) {
+void require_same_shape(std::string_view op, py::handle first, py::handle second) {
+  if (!is_tensor(first) || !is_tensor(second)) {
+    fail(Fault::Type, op, ": the input and the target must be tensors, got ", type_name(first),
+         " and ", type_name(second));
+  }
+  const Tensor &input = tensor_of(first), &target = tensor_of(second);
   if (input.shape() == target.shape()) return;
   fail(Fault::Shape, op, ": the input has shape ", input.shape(), " but the target has shape ",
        target.shape(), "; broadcasting them would give a wrong loss, so reshape one of them");

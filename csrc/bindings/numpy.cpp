@@ -216,7 +216,7 @@ py::object to_array(const Tensor& tensor) {
   }
   const Tensor owner = detach(tensor);
   const View& view = owner.view();
-  const char* data = host_data(view);
+  const char* data = host_data(view, true);
   view.storage->exported = true;
   std::vector<ssize_t> strides;
   for (int64_t stride : view.strides) strides.push_back(stride * size_of(view.dtype));

@@ -126,7 +126,7 @@ void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
     if (!output)
       give_memory(*(output = ops::empty_like(parameter, parameter.dtype())).view().storage);
   }
-  batch.add(update.program, inputs, step.outputs);
+  batch.add(*update.program, inputs, step.outputs);
 }
 
 void store_state(const Step& step, const TracedUpdate& update, py::handle all_state) {

@@ -14,6 +14,17 @@ PyObject* get_item(PyObject* self, PyObject* key) {
   });
 }
 
+PyObject* create(PyTypeObject*, PyObject* arguments, PyObject* keywords) {
+  return guarded([&] {
+    py::list sizes;
+    for (py::handle size :
+         checked(PyObject_Call(reinterpret_cast<PyObject*>(&PyTuple_Type), arguments, keywords))) {
+      sizes.append(checked(PyNumber_Index(size.ptr())));
+    }
+    return new_subclass_tuple(size_type, sizes).release().ptr();
+  });
+}
+
 PyObject* repr(PyObject* self) {
   return guarded([&] {
     return PyUnicode_FromFormat("tinygrad_like.Size(%R)", checked(PySequence_List(self)).ptr());
@@ -26,6 +37,7 @@ py::object to_size(const Dims& dims) { return new_subclass_tuple(size_type, to_t
 
 void bind_size(py::module_& module) {
   PyType_Slot slots[] = {{Py_mp_subscript, (void*)get_item},
+                         {Py_tp_new, (void*)create},
                          {Py_tp_repr, (void*)repr},
                          {Py_tp_doc, (void*)"The shape of a tensor."},
                          {}};

@@ -84,7 +84,7 @@ void bind_tensor_methods() {
       "storage_offset", "input", [](Self x) { return x.view().offset; },
       "Where the first element lies in its storage.", kMethod);
   def(
-      "data_ptr", "input", [](Self x) { return int64_t(host_data(shown(x))); },
+      "data_ptr", "input", [](Self x) { return int64_t(host_data(shown(x), true)); },
       "The address of the first element.", kMethod);
   def(
       "is_contiguous", "input", [](Self x) { return x->hidden_layout || x.view().is_contiguous(); },

@@ -85,7 +85,7 @@ int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
 
 py::object construct(py::handle cls, py::handle data, py::handle flag, std::optional<DType> dtype,
                      std::optional<Device> device) {
-  if (!PyBool_Check(flag.ptr())) {
+  if (!PyBool_Check(flag.ptr()) || type_name(data) == std::string_view("tinygrad_like.Size")) {
     fail(Fault::Type,
          "Tensor(data, requires_grad) takes data and a bool, never sizes; for those use tg.empty() "
          "or tg.zeros()");

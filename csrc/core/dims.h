@@ -51,6 +51,8 @@ class Dims {
     if (size_ >= kMaxDims) fail(Fault::Shape, "a tensor has at most ", kMaxDims, " dimensions");
     items_[size_++] = value;
   }
+  // New items are left as they were.
+  void resize(int size) { size_ = size; }
   int64_t pop_back() { return items_[--size_]; }
 
   // Copies with one change.

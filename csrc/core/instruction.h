@@ -15,13 +15,16 @@
 namespace tg {
 namespace kernel {
 
+// The jit compares attributes as bytes, so fields are chosen to leave no padding.
+using Flag = int64_t;
+
 // The program's inputs, of any dtypes and broadcast -> its outputs, all of one shape.
 struct Map {
   const Program* program;
   DType compute;
 };
 
-enum class Reducer : uint8_t { Sum, Mean, Product, Max, Min };
+enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min };
 
 // x -> x's shape without `axes`, or with size 1 there; contiguous.
 struct Reduce {
@@ -48,19 +51,23 @@ struct Sort {
 // The addend may be the output. The epilogue's first input is a @ b + addend.
 struct Matmul {
   const Program* epilogue = nullptr;
+  Flag is_packed = false;  // b's memory holds what PackFactor made of it.
 };
+
+// b (k, n) -> k * round_up(n, 64) elements, in the order in which the backend's Matmul reads them.
+struct PackFactor {};
 
 // source (n indexed axes, rest), n indices? of one shape -> (that shape, rest).
 // A null j-th index stands for each element's own position along axis j.
 struct Gather {
   const char* op;
-  bool wraps_negatives;
+  Flag wraps_negatives;
 };
 
 // values (index shape, rest), indices as for Gather -> updates (n indexed axes, rest) in order.
 // Every index is checked before the first write.
 struct Scatter : Gather {
-  bool adds;
+  Flag adds;
 };
 
 // contiguous bool mask -> (count, ndim) coordinates of its true elements; contiguous.
@@ -88,9 +95,9 @@ struct Softmax {
 // gradient, y -> gradient of x.
 struct SoftmaxBackward : Softmax {};
 
-enum class Reduction : uint8_t { None, Sum, Mean };
+enum class Reduction : int64_t { None, Sum, Mean };
 
-// logits (n, c), int64 labels (n) -> loss, statistics (n, 2).
+// logits (n, c), int64 labels (n) -> loss, statistics (2, n).
 struct CrossEntropy {
   int64_t ignore_index;
   Reduction reduction;
@@ -101,7 +108,7 @@ struct CrossEntropyBackward : CrossEntropy {};
 // x (rows, n), weight?, bias? -> y, statistics (rows, 2). Without centring it is the RMS norm.
 struct LayerNorm {
   double epsilon;
-  bool centres;
+  Flag centres;
 };
 // gradient, x, weight?, statistics -> gradients of x?, the weight? and the bias?.
 struct LayerNormBackward : LayerNorm {};
@@ -150,7 +157,7 @@ struct AveragePoolBackward : Pooling {};
 // or added, with any strides. Dropout keeps what a Bernoulli draw of shape (..., l, s) would.
 struct Attention {
   double scale, dropout;
-  bool is_causal;
+  Flag is_causal;
 };
 // the same inputs, y, statistics, gradient -> gradients of q, k and v.
 struct AttentionBackward : Attention {};
@@ -166,10 +173,11 @@ struct LstmBackward {};
 
 using Kernel =
     std::variant<kernel::Map, kernel::Reduce, kernel::ArgReduce, kernel::Scan, kernel::Sort,
-                 kernel::Matmul, kernel::Gather, kernel::Scatter, kernel::Nonzero, kernel::Arange,
-                 kernel::Random, kernel::Softmax, kernel::SoftmaxBackward, kernel::CrossEntropy,
-                 kernel::CrossEntropyBackward, kernel::LayerNorm, kernel::LayerNormBackward,
-                 kernel::BatchNorm, kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool,
+                 kernel::Matmul, kernel::PackFactor, kernel::Gather, kernel::Scatter,
+                 kernel::Nonzero, kernel::Arange, kernel::Random, kernel::Softmax,
+                 kernel::SoftmaxBackward, kernel::CrossEntropy, kernel::CrossEntropyBackward,
+                 kernel::LayerNorm, kernel::LayerNormBackward, kernel::BatchNorm,
+                 kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool,
                  kernel::MaxPoolBackward, kernel::AveragePool, kernel::AveragePoolBackward,
                  kernel::Attention, kernel::AttentionBackward, kernel::Lstm, kernel::LstmBackward>;
 

@@ -46,6 +46,7 @@ struct Program {
   std::vector<double> constants;
   std::vector<Step> steps;
   int cost = 0;
+  uint64_t id = 0;  // Tells this program from an earlier one at the same address.
 
   // Converts straight from the input's dtype to the output's, whatever the compute type.
   bool is_copy() const {

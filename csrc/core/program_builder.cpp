@@ -31,6 +31,31 @@ Value ProgramBuilder::step(Opcode opcode, std::array<Value, 3> arguments) {
   return entry->second;
 }
 
+std::vector<Value> ProgramBuilder::include(const Program& program,
+                                           const std::vector<Value>& inputs) {
+  std::vector<Value> slots = inputs;
+  slots.resize(program.first_constant());
+  for (double value : program.constants) slots.push_back(constant(value));
+  slots.resize(slots.size() + program.temporaries);
+  const auto is_zero = [&](Value v) {
+    return nodes_[v].kind == Node::Constant && nodes_[v].constant == 0;
+  };
+  for (const Program::Step& s : program.steps) {
+    const Value a = slots[s.arguments[0]], b = slots[s.arguments[1]];
+    const bool adds = s.opcode == Opcode::Add;
+    slots[s.result] = s.opcode == Opcode::Copy || (adds && is_zero(b)) ? a
+                      : adds && is_zero(a) ? b
+                                           : step(s.opcode, {a, b, slots[s.arguments[2]]});
+  }
+  return {slots.begin() + program.inputs, slots.begin() + program.first_constant()};
+}
+
+bool ProgramBuilder::keep_if_used(Value input) {
+  if (uses_.empty()) uses_ = count_uses();
+  if (uses_[input] == 0) nodes_[input].kind = Node::Constant;
+  return uses_[input] > 0;
+}
+
 void ProgramBuilder::output(Value value, std::vector<Value> overwrites) {
   if (nodes_[value].kind != Node::Step) value = step(Opcode::Copy, {value});
   outputs_.push_back({value, std::move(overwrites)});
@@ -66,7 +91,9 @@ void ProgramBuilder::contract_products() {
 Program ProgramBuilder::finish() {
   std::vector<int> uses = count_uses(), slots(nodes_.size(), -1);
   const Value count = Value(nodes_.size());
+  static uint64_t programs_made = 0;
   Program program;
+  program.id = ++programs_made;
   program.outputs = int(outputs_.size());
   for (Value value = 0; value < count; ++value) {
     if (nodes_[value].kind == Node::Input) slots[value] = program.inputs++;

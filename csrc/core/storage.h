@@ -17,6 +17,12 @@ struct Storage : Counted {
   bool read_only = false;
   bool exported = false;  // NumPy can see this memory.
 
+  // For the jit.
+  bool is_lost = false;          // The instruction that was to write it never ran.
+  int queues = 0;                // How many of the references are held by queues.
+  unsigned slot = 0;             // A hint: where the last of them keeps it.
+  const void* writer = nullptr;  // The queue with a pending write.
+
   // Set when the memory is borrowed.
   void* owner = nullptr;
   void (*release_owner)(void*) = nullptr;

@@ -1,19 +1,24 @@
 #include "core/submit.h"
 
+#include "core/profile.h"
+
 namespace tg {
 
 void submit(const Instruction& instruction) {
-  for (const View* input : instruction.inputs) {
-    if (input && input->storage) give_memory(*input->storage);  // It may come from `empty`.
-  }
   Backend* backend = nullptr;
   for (const View* output : instruction.outputs) {
     if (!output) continue;
-    give_memory(*output->storage);
     ++output->storage->version;
     backend = output->storage->backend;
   }
-  if (backend) backend->run(instruction);
+  if (!backend || (deferrer && deferrer->defer(instruction))) return;
+  for (const View* input : instruction.inputs) {
+    if (input && input->storage) give_memory(*input->storage);
+  }
+  for (const View* output : instruction.outputs) {
+    if (output) give_memory(*output->storage);
+  }
+  profiled(instruction, 0, [&] { backend->run(instruction); });
 }
 
 void submit(const Kernel& kernel, List<ViewArgument> inputs, List<ViewArgument> outputs) {
@@ -28,7 +33,8 @@ void submit_copy(const View& source, const View& destination) {
   submit(kernel::Map{&copy_program(), compute_type(destination.dtype)}, {source}, {destination});
 }
 
-char* host_data(const View& view) {
+char* host_data(const View& view, bool for_writing) {
+  if (view.storage && deferrer) deferrer->settle(*view.storage, for_writing);
   if (view.storage) give_memory(*view.storage);
   return view.data();
 }

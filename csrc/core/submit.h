@@ -6,7 +6,7 @@
 
 namespace tg {
 
-// Advances the outputs' versions, gives them memory and runs the instruction on their backend.
+// Advances the outputs' versions. Then runs the instruction on their backend, or queues it.
 void submit(const Instruction& instruction);
 
 // Lets a call of `submit` list tensors, null tensors and views together.
@@ -21,10 +21,27 @@ void submit(const Kernel& kernel, List<ViewArgument> inputs, List<ViewArgument> 
 void submit_copy(const View& source, const View& destination);
 
 inline void give_memory(Storage& storage) {
-  if (!storage.data) storage.data = storage.backend->allocate(storage.bytes);
+  if (storage.data) return;
+  if (storage.is_lost)
+    fail(Fault::Runtime, "this tensor was never computed, because its tg.jit call failed");
+  storage.data = storage.backend->allocate(storage.bytes);
 }
 
-// The first element, for the host to read or write.
-char* host_data(const View& view);
+// Where the jit stands. Set only while some thread is inside it.
+class Deferrer {
+ public:
+  // Queues the instruction; or runs all that must come before it, and returns false.
+  virtual bool defer(const Instruction& instruction) = 0;
+  // Runs the queues that write this storage, and for a writer also those that read it.
+  virtual void settle(const Storage& storage, bool for_writing) = 0;
+
+ protected:
+  ~Deferrer() = default;
+};
+inline Deferrer* deferrer = nullptr;
+
+// The first element, once every pending write to it has run. Only a new tensor, or one that was
+// asked for with `for_writing`, may be written.
+char* host_data(const View& view, bool for_writing = false);
 
 }  // namespace tg

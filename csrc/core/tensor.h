@@ -63,6 +63,7 @@ struct TensorImpl : Counted {
   bool follows_base = false;  // False for a view taken under no_grad of a tensor in a graph.
   // The strides are a kernel's choice (channels last) and the user expects contiguous ones.
   bool hidden_layout = false;
+  bool is_shared = false;  // Another of the user's tensors may use the same memory.
 
   void* python_object = nullptr;  // Borrowed: the object owns the tensor.
 };

@@ -36,6 +36,19 @@ void run_here(const Instruction& instruction) {
   library.run(instruction);
 }
 
+template <class Body>
+void without_lock(const Body& body) {
+  void* token = interpreter_lock.release();
+  std::exception_ptr error;
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  interpreter_lock.acquire(token);
+  if (error) std::rethrow_exception(error);
+}
+
 [[gnu::noinline]] void run_unlocked(const Instruction& instruction) {
   // Another thread may assign a tensor's `.data` meanwhile, so the kernel gets its own views.
   const size_t inputs = instruction.inputs.size(), count = inputs + instruction.outputs.size();
@@ -46,15 +59,7 @@ void run_here(const Instruction& instruction) {
     if (view) views[i] = &(copies[i] = *view);
   }
   const Views all(views.data(), count);
-  void* token = interpreter_lock.release();
-  std::exception_ptr error;
-  try {
-    run_here({instruction.kernel, all.first(inputs), all.subspan(inputs)});
-  } catch (...) {
-    error = std::current_exception();
-  }
-  interpreter_lock.acquire(token);
-  if (error) std::rethrow_exception(error);
+  without_lock([&] { run_here({instruction.kernel, all.first(inputs), all.subspan(inputs)}); });
 }
 
 class CpuBackend final : public Backend {
@@ -67,6 +72,24 @@ class CpuBackend final : public Backend {
     }
     run_here(instruction);
   }
+
+  void prepare(bool is_long, const std::function<void()>& body) override {
+    const auto prepared = [&] {
+      const FlushToZero mode;
+      body();
+    };
+    is_long ? without_lock(prepared) : prepared();
+  }
+  void run_prepared(const Instruction& instruction) override { library.run(instruction); }
+  void for_blocks(int64_t count, int workers,
+                  const std::function<void(int64_t, int)>& body) override {
+    using Body = std::function<void(int64_t, int)>;
+    const Task task = [](const void* context, int64_t block) {
+      (*static_cast<const Body*>(context))(block, worker_index);
+    };
+    run_tasks_on(workers, count, task, &body);
+  }
+  int num_workers() const override { return num_threads(); }
 };
 
 CpuBackend backend;

@@ -99,6 +99,7 @@ class Team {
 
   void serve(int me) {
     const FlushToZero mode;
+    worker_index = me;
     for (uint64_t last_job = 0; !stopping_;) {
       wait([&] { return state_ / kJob != last_job || stopping_; });
       uint64_t state = state_;
@@ -180,7 +181,10 @@ void set_num_threads(int64_t count) {
 }
 
 void run_tasks(int64_t count, Task task, const void* context) {
-  const int threads = num_threads();
+  run_tasks_on(num_threads(), count, task, context);
+}
+
+void run_tasks_on(int threads, int64_t count, Task task, const void* context) {
   if (count < 2 || threads < 2 || team_is_busy || team_is_busy.exchange(true)) {
     for (int64_t index = 0; index < count; ++index) task(context, index);
     return;

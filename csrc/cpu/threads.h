@@ -12,5 +12,10 @@ void set_num_threads(int64_t count);
 // free. Rethrows a task's exception. Runs serially when nested, or in a forked child.
 using Task = void (*)(const void* context, int64_t index);
 void run_tasks(int64_t count, Task task, const void* context);
+// The same with a team of exactly this size, even if the setting has changed since it was read.
+void run_tasks_on(int threads, int64_t count, Task task, const void* context);
+
+// A worker's place in the team; 0 on any other thread.
+inline thread_local int worker_index = 0;
 
 }  // namespace tg::cpu

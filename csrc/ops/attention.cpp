@@ -56,7 +56,8 @@ struct Attention {
     const int last = query.ndim() - 1;
     const Dims shape = query.shape().with(last, in[2].size(-1));
     // PyTorch's result follows the query's layout in just this case, and users' views rely on it.
-    const bool follows = last == 3 && attributes.dropout == 0 && shape == query.shape();
+    const bool follows =
+        last == 3 && !query->hidden_layout && attributes.dropout == 0 && shape == query.shape();
     Tensors outputs{follows ? empty_heads_like(query, shape) : query.new_empty(shape),
                     query.new_empty(shape.with(last, 2))};
     submit(attributes,

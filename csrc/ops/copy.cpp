@@ -29,6 +29,13 @@ struct Copy {
   void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
 };
 
+struct Identity {
+  static constexpr const char* name = "identity";
+
+  Tensor forward(Inputs inputs) const { return alias(inputs[0]); }
+  void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
+};
+
 // Writes its second input over its first.
 struct Overwrite {
   static constexpr const char* name = "copy_";
@@ -156,6 +163,6 @@ Tensor copy_like(const Tensor& gradient, const Tensor& model) {
                      gradient.dtype());
 }
 
-Tensor identity(const Tensor& tensor) { return ops::view(tensor, tensor.shape()); }
+Tensor identity(const Tensor& tensor) { return apply(ops::Identity{}, {tensor}); }
 
 }  // namespace tg::gradient_math

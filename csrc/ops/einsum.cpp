@@ -186,7 +186,8 @@ Tensor einsum(std::string_view equation, Inputs operands) {
     term.tensor =
         to(shape == term.tensor.shape() ? term.tensor : expand(term.tensor, shape), dtype);
   }
-  return contract_all(std::move(terms), output, sizes);
+  const Tensor result = contract_all(std::move(terms), output, sizes);
+  return operands.size() > 1 ? reshape_result(result, result.shape()) : result;
 }
 
 Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dims& b_axes) {

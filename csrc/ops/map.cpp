@@ -3,6 +3,7 @@
 #include "autograd/apply.h"
 #include "core/submit.h"
 #include "ops/copy.h"
+#include "ops/create.h"
 #include "ops/write.h"
 
 namespace tg::ops {
@@ -133,6 +134,15 @@ Tensor empty_like(const Tensor& model, DType dtype) {
 }
 
 Tensor Elementwise::run(Inputs arguments) const {
+  // `half(0.1) == 0.1` holds only if the number is rounded as the tensor was.
+  if (declared.typing == Typing::Comparison && arity == 2 && is_half(promoted_type(arguments))) {
+    const Tensor& model = arguments[arguments[0].is_number()];
+    const auto rounded = [&](const Tensor& x) {
+      return x.is_number() ? full({}, x, model.dtype(), model.backend()) : x;
+    };
+    if (is_half(model.dtype()) && (arguments[0].is_number() || arguments[1].is_number()))
+      return run({rounded(arguments[0]), rounded(arguments[1])});
+  }
   return tg::apply(Map{declared.name, &function(), types_for(declared, arguments)}, arguments);
 }
 

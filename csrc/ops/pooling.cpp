@@ -16,7 +16,7 @@ struct MaxPool {
   Dims shape;
 
   Tensors decompose(Inputs inputs) const {
-    const Tensor positions = forward(inputs)[1];
+    const Tensor positions = forward({channels_last(inputs[0], inputs[0].dtype())})[1];
     return {reshape_result(gather(flatten(inputs[0], 2), 2, flatten(positions, 2)), shape),
             positions};
   }

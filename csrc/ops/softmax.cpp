@@ -58,7 +58,7 @@ struct CrossEntropy {
     const Tensor& logits = inputs[0];
     Tensors outputs{
         logits.new_empty(attributes.reduction == Reduction::None ? Dims{logits.size(0)} : Dims{}),
-        logits.new_empty({logits.size(0), 2})};
+        logits.new_empty({2, logits.size(0)})};
     submit(attributes, {logits, inputs[1]}, {outputs[0], outputs[1]});
     return outputs;
   }

@@ -119,6 +119,9 @@ void set_item(const Tensor& x, List<Subscript> subscripts, const Operand& value,
   const Operand values = without_leading_ones(value);
   if (!selection.indices.empty()) {
     put_(selection.view, selection.indexing, selection.indices, values, adds);
+  } else if (!broadcasts_to(values.shape(), selection.view.shape())) {
+    fail(Fault::Shape, "index: a value of shape ", value.shape(),
+         " does not broadcast to the indexed shape ", selection.view.shape());
   } else if (adds) {
     add.run_in_place({selection.view, values});
   } else {

@@ -5,6 +5,7 @@
 
 #include "autograd/node.h"
 #include "core/submit.h"
+#include "jit/queue.h"
 #include "ops/copy.h"
 #include "ops/write.h"
 
@@ -39,15 +40,17 @@ std::shared_ptr<const Program> cached_program(const Formula& formula,
     cache.push_front({{formula.terms().begin(), formula.terms().end()},
                       {results.begin(), results.end()},
                       std::make_shared<Program>(formula.compile(results))});
-    if (cache.size() > kCachedPrograms) cache.pop_back();
+    if (cache.size() > kCachedPrograms) {
+      jit::keep_until_idle(cache.back().program);
+      cache.pop_back();
+    }
   }
   return cache.front().program;
 }
 
-void UpdateBatch::add(std::shared_ptr<const Program> program, Inputs inputs, Inputs outputs) {
-  const GradMode mode(false);
+void UpdateBatch::add(const Program& program, Inputs inputs, Inputs outputs) {
   const Tensor& parameter = outputs[0];
-  updates_.push_back({std::move(program), tensors_.size()});
+  updates_.push_back({&program, tensors_.size()});
   for (const Tensor& output : outputs) check_writable("optimizer step", output, false);
   for (const Tensor& input : inputs) {
     bool is_spoiled = false;
@@ -60,7 +63,7 @@ void UpdateBatch::add(std::shared_ptr<const Program> program, Inputs inputs, Inp
         is_spoiled |= !output.is(input) && overlap_of(input.view(), output.view()) != Overlap::None;
       }
     }
-    tensors_.push_back(is_spoiled ? clone(input) : input);
+    tensors_.push_back(is_spoiled ? clone(alias(input)) : input);
   }
   tensors_.append(outputs);
 }
@@ -71,7 +74,7 @@ void UpdateBatch::run() const {
     for (int i = 0; i < program->first_constant(); ++i)
       views.push_back(&tensors_[first + i].view());
     const Views all(views.data(), views.size()), outputs = all.subspan(program->inputs);
-    submit({kernel::Map{program.get(), compute_type(outputs[0]->dtype)}, all.first(program->inputs),
+    submit({kernel::Map{program, compute_type(outputs[0]->dtype)}, all.first(program->inputs),
             outputs});
   }
 }

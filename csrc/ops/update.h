@@ -13,12 +13,12 @@ std::shared_ptr<const Program> cached_program(const Formula& formula,
 class UpdateBatch {
  public:
   // The first output is the parameter. Inputs are tensors of its shape, or numbers.
-  void add(std::shared_ptr<const Program> program, Inputs inputs, Inputs outputs);
+  void add(const Program& program, Inputs inputs, Inputs outputs);
   void run() const;
 
  private:
   struct Update {
-    std::shared_ptr<const Program> program;
+    const Program* program;
     size_t first;  // Where its inputs and outputs start in `tensors_`.
   };
   SmallVector<Update, 8> updates_;

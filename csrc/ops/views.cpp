@@ -74,7 +74,12 @@ int real_axis(const char* op, const Tensor& x, int64_t axis) {
 }
 
 Tensor view(const Tensor& x, const Dims& shape) {
-  return apply(Reshape{resolved("view", x.shape(), shape)}, {x});
+  const Reshape op{resolved("view", x.shape(), shape)};
+  // PyTorch may have made this result contiguous where we followed the input's layout.
+  if (!x.view().is_contiguous() && can_move(x) &&
+      !reshaped_strides(x.shape(), x.strides(), op.shape))
+    move_to_contiguous(x);
+  return apply(op, {x});
 }
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
@@ -89,6 +94,7 @@ Tensor reshape(const Tensor& x, const Dims& shape) {
 Tensor reshape_result(Tensor x, const Dims& shape) {
   if (x.shape() != shape) x = reshape(x, shape);
   x->base = {};
+  x->is_shared = false;
   return x;
 }
 

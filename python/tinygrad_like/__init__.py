@@ -1,6 +1,8 @@
 """A small, fast autodiff engine with PyTorch's names: `import tinygrad_like as tg`."""
 
 import builtins
+import importlib
+import typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
@@ -54,26 +56,42 @@ from tinygrad_like.random import initial_seed as initial_seed
 from tinygrad_like.random import manual_seed as manual_seed
 from tinygrad_like.random import seed as seed
 from tinygrad_like.random import set_rng_state as set_rng_state
-from tinygrad_like.serialization import load as load
-from tinygrad_like.serialization import save as save
 
 # isort: split
 from tinygrad_like import accelerator as accelerator
 from tinygrad_like import autograd as autograd
 from tinygrad_like import backends as backends
 from tinygrad_like import cuda as cuda
-from tinygrad_like import datasets as datasets
 from tinygrad_like import nn as nn
 from tinygrad_like import optim as optim
 from tinygrad_like import random as random
-from tinygrad_like import transforms as transforms
-from tinygrad_like import utils as utils
 from tinygrad_like import xpu as xpu
+from tinygrad_like._jit import jit as jit
+from tinygrad_like._profile import profile as profile
+
+# These need NumPy, which would double the time of the import, so they load on first use.
+if typing.TYPE_CHECKING:
+    from tinygrad_like import datasets as datasets
+    from tinygrad_like import serialization as serialization
+    from tinygrad_like import transforms as transforms
+    from tinygrad_like import utils as utils
+    from tinygrad_like.serialization import load as load
+    from tinygrad_like.serialization import save as save
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in ("load", "save"):
+            return getattr(__getattr__("serialization"), name)
+        if name in ("datasets", "serialization", "transforms", "utils"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__ = "0.1.0"
 
 half, float, double, int, long = float16, float32, float64, int32, int64
 newaxis = None
+compile = jit
 
 _tensor.install()
 

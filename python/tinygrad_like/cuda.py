@@ -19,3 +19,7 @@ def manual_seed(seed: int) -> None:
 
 
 manual_seed_all = manual_seed
+
+
+def empty_cache() -> None:
+    """Frees the cached memory of each GPU, of which there are none."""

@@ -126,7 +126,8 @@ bool reads_in_place(int64_t m, int64_t n, int64_t k, Matrix<T> b) {
 
 template <class T>
 Panels<T> pack_panels(int64_t k, int64_t n, Matrix<T> b, T* memory) {
-  const int64_t stride = std::min(kPanelWidth<T>, round_up(n, kLanes<T>));
+  const Panels<T> panels = packed_panels<T>(k, n, memory);
+  const int64_t stride = panels.row_stride;
   if (b.column_stride == 1) {
     for (int64_t step = 0; step < k; ++step) {
       const T* row = b.at(step, 0).data;
@@ -146,7 +147,7 @@ Panels<T> pack_panels(int64_t k, int64_t n, Matrix<T> b, T* memory) {
       copy_block(k, width, b.at(0, column).block(), Block::of(panel, stride));
     }
   }
-  return {memory, stride, k * stride};
+  return panels;
 }
 
 template <class T>

@@ -46,6 +46,13 @@ int64_t packed_size(int64_t k, int64_t n) {
   return k * round_up(n, n < kPanelWidth<T> ? kLanes<T> : kPanelWidth<T>);
 }
 
+// The panels that `pack_panels` left at `memory`.
+template <class T>
+Panels<T> packed_panels(int64_t k, int64_t n, const T* memory) {
+  const int64_t stride = std::min(kPanelWidth<T>, round_up(n, kLanes<T>));
+  return {memory, stride, k * stride};
+}
+
 // Copies B (k, n) into `packed_size(k, n)` elements at `memory`.
 template <class T>
 Panels<T> pack_panels(int64_t k, int64_t n, Matrix<T> b, T* memory);

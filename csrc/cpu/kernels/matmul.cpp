@@ -13,6 +13,7 @@ struct Product {
   int64_t m, n, k;
   Matrix<T> a, b, addend, c;
   const Program* epilogue;
+  bool is_packed;
   SmallVector<Block, 8> extras;  // The epilogue's further inputs, then its outputs.
 
   // Turns this into the product of the transposes, which has the same elements.
@@ -62,33 +63,48 @@ double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T>
          vectors * (double(k) * packing + double(m) * storing);
 }
 
+// One block of C. `panels` are its columns of B, if they are packed.
 template <class T>
-void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n) {
+void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n,
+                    const Panels<T>* panels) {
   const Matrix<T> a = p.a.at(row, 0), b = p.b.at(0, column), c = p.c.at(row, column);
   Matrix<T> addend = p.addend.at(row, column);
-  const bool direct = c.data && (c.column_stride == 1 || n == 1);
-  const Scratch<T> buffer(direct ? 0 : m * n);
-  const Matrix<T> sums = direct ? c : Matrix<T>{buffer.data(), n};
-  if (addend.data && addend.column_stride != 1 && n > 1) {
-    copy_block(m, n, addend.block(), sums.block());
-    addend = sums;
-  }
-  if (suits_dots(p.n, p.k, a, b)) {
+  const auto multiply_into = [&](Matrix<T> sums) {
+    if (addend.data && addend.column_stride != 1 && n > 1) {
+      copy_block(m, n, addend.block(), sums.block());
+      addend = sums;
+    }
+    if (panels) return multiply_panels(m, n, p.k, a, *panels, sums, addend);
+    if (!suits_dots(p.n, p.k, a, b)) return multiply(m, n, p.k, a, b, sums, addend);
     for (int64_t i = 0; i < m; ++i) {
       for (int64_t j = 0; j < n; ++j) {
         const T start = addend.data ? *addend.at(i, j).data : 0;
         *sums.at(i, j).data = start + dot(p.k, a.at(i, 0).data, b.at(0, j).data);
       }
     }
-  } else {
-    multiply(m, n, p.k, a, b, sums, addend);
-  }
-  if (p.epilogue) {
-    SmallVector<Block, 9> blocks{sums.block()};
-    for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
-    map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
-  } else if (!direct) {
-    copy_block(m, n, sums.block(), c.block());
+  };
+  if (c.data && (c.column_stride == 1 || n == 1)) return multiply_into(c);
+  const Scratch<T> buffer(m * n);
+  multiply_into({buffer.data(), n});
+  if (!p.epilogue) return copy_block(m, n, Block::of(buffer.data(), n), c.block());
+  SmallVector<Block, 16> blocks{Block::of(buffer.data(), n)};
+  for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
+  map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
+}
+
+template <class T>
+void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n) {
+  // An epilogue takes a band of rows while it is still in the L1 cache. All bands share one
+  // packing.
+  const int64_t band = std::max<int64_t>((24 << 10) / sizeof(T) / n / 24 * 24, 12);
+  const bool in_bands = p.epilogue && p.c.column_stride == 1 && m > band && p.k <= 512 &&
+                        !suits_dots(p.n, p.k, p.a, p.b);
+  if (!in_bands && !p.is_packed) return multiply_block<T>(p, row, column, m, n, nullptr);
+  const Scratch<T> memory(p.is_packed ? 0 : packed_size<T>(p.k, n));
+  const Panels<T> panels = p.is_packed ? packed_panels(p.k, p.n, p.b.data).at(0, column)
+                                       : pack_panels(p.k, n, p.b.at(0, column), memory.data());
+  for (int64_t first = 0, height = in_bands ? band : m; first < m; first += height) {
+    multiply_block(p, row + first, column, std::min(height, m - first), n, &panels);
   }
 }
 
@@ -109,7 +125,7 @@ Grid choose_grid(const Product<T>& p, int64_t batch) {
   int64_t down = buffered ? ceil_div(p.m * ceil_div(p.n, across), 128 << 10) : 1;
   const int64_t threads = ceil_div(std::min<int64_t>(host.num_threads(), work / kTaskWork), batch);
   // Cutting the rows makes each task pack B again; cutting the columns makes it read A again.
-  const bool packs = !reads_in_place(p.m, p.n, p.k, p.b);
+  const bool packs = !p.is_packed && !reads_in_place(p.m, p.n, p.k, p.b);
   while (down * across < threads || (down * across % threads && down * across < 4 * threads)) {
     const bool even_cut = panels % (across + 1) == 0 || panels >= 4 * (across + 1);
     if (even_cut && (p.m < 16 * down || (packs && p.m / down < p.n / across))) {
@@ -136,7 +152,8 @@ Matrix<T> matrix_of(const View* view) {
 }
 
 template <class T>
-void matmul(const Program* epilogue, Views inputs, Views outputs) {
+void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
+  const Program* epilogue = attributes.epilogue;
   const View& out = *outputs[0];
   const int ndim = out.ndim();
   Product<T> first{
@@ -148,6 +165,7 @@ void matmul(const Program* epilogue, Views inputs, Views outputs) {
       {},
       epilogue ? Matrix<T>{nullptr, out.strides[ndim - 2], out.strides.back()} : matrix_of<T>(&out),
       epilogue,
+      bool(attributes.is_packed),
       {}};
   if (inputs[2]) {
     const Block addend = block_of(*inputs[2], ndim);
@@ -159,9 +177,10 @@ void matmul(const Program* epilogue, Views inputs, Views outputs) {
   for (size_t i = 3; epilogue && i < views.size(); ++i) {
     first.extras.push_back(block_of(*views[i], ndim));
   }
-  const bool flips = cost(first.n, first.m, first.k, first.b.transposed(), first.a.transposed(),
-                          first.c.transposed()) <
-                     0.95 * cost(first.m, first.n, first.k, first.a, first.b, first.c);
+  const bool flips =
+      !first.is_packed && cost(first.n, first.m, first.k, first.b.transposed(),
+                               first.a.transposed(), first.c.transposed()) <
+                              0.95 * cost(first.m, first.n, first.k, first.a, first.b, first.c);
   if (flips) first.transpose();
 
   const int64_t batch = out.shape.first(ndim - 2).product();
@@ -219,11 +238,24 @@ void integer_matmul(const View& a, const View& b, const View& out) {
 }  // namespace
 
 template <>
+void run(const kernel::PackFactor&, Views inputs, Views outputs) {
+  with_float_type(inputs[0]->dtype, [&]<class T> {
+    const int64_t k = inputs[0]->shape[0], n = inputs[0]->shape[1];
+    const Matrix<T> b = matrix_of<T>(inputs[0]);
+    // A narrow last panel must be packed with the one before it, to get the same pitch.
+    const int64_t panels = std::max<int64_t>(n / kPanelWidth<T>, 1);
+    parallel_for(panels, 2 * k * kPanelWidth<T>, [&](int64_t begin, int64_t end) {
+      const int64_t first = begin * kPanelWidth<T>, last = end == panels ? n : end * kPanelWidth<T>;
+      pack_panels(k, last - first, b.at(0, first), outputs[0]->data<T>() + first * k);
+    });
+  });
+}
+
+template <>
 void run(const kernel::Matmul& attributes, Views inputs, Views outputs) {
   if (outputs[0]->numel() == 0) return;
   if (!is_float(inputs[0]->dtype)) return integer_matmul(*inputs[0], *inputs[1], *outputs[0]);
-  with_float_type(inputs[0]->dtype,
-                  [&]<class T> { matmul<T>(attributes.epilogue, inputs, outputs); });
+  with_float_type(inputs[0]->dtype, [&]<class T> { matmul<T>(attributes, inputs, outputs); });
 }
 
 }  // namespace tg::cpu

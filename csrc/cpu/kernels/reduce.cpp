@@ -158,6 +158,16 @@ template <Reducer kReducer, class T>
 void reduce(const View& x, const View& out, AxisSet axes, bool averages) {
   using Kernel = Reduction<kReducer, T>;
   using Total = typename Kernel::Total;
+  // A small sum over the first axes, as of a loss or a bias's gradient, needs no planning.
+  const int64_t count = x.numel(), kept = out.numel();
+  if ((axes & (axes + 1)) == 0 && count < 2 * kGrain && kept <= kStrip && x.is_contiguous()) {
+    alignas(64) Total totals[kStrip];
+    std::fill_n(totals, kept, Total(Kernel::kIdentity));
+    Kernel::accumulate({x.data(), x.dtype, kept, 1}, count / kept, kept, totals);
+    for (int64_t c = 0; averages && c < kept; ++c) totals[c] /= Total(count / kept);
+    return convert(kept, totals, kDTypeOf<Total>, out.data(), out.dtype);
+  }
+
   const ReduceLoops loops(x, axes);
   const LoopNest::Loop &strip = loops.strip, &steps = loops.steps;
   const int64_t length = loops.reduced.count() * steps.size;

@@ -80,8 +80,14 @@ TG_INLINE Floats erfc_of_positive(Floats x) {
   const Floats scaled =
       t * polynomial(t, 0.282086223f, 0.282378763f, 0.243078828f, 0.202785119f, -0.0268569924f,
                      0.278401822f, -0.487491518f, 0.284715414f, -0.0590976737f);
+#if defined(__FMA__) || defined(__aarch64__)
+  const Floats lost = fms(x, x, square);
+#else
+  const Floats high = x & xsimd::bitwise_cast<float>(Vec<int32_t>(-4096));
+  const Floats lost = (high * high - square) + (x - high) * (x + high);
+#endif
   // The second factor restores what rounding took from the square.
-  return exp(-square) * fnma(fms(x, x, square), scaled, scaled);
+  return exp(-square) * fnma(lost, scaled, scaled);
 }
 
 TG_INLINE Floats erfc(Floats x) {
@@ -96,7 +102,11 @@ TG_INLINE Floats erf(Floats x) {
   return select(size < 1, near_zero, 1 - erfc_of_positive(size)) | (x & Floats(-0.f));
 }
 
-inline Doubles exp(Doubles x) { return xsimd::exp(x); }
+// Without AVX-512, xsimd's overflows a little early.
+inline Doubles exp(Doubles x) {
+  const auto is_huge = x > 709;
+  return xsimd::exp(select(is_huge, x - 1, x)) * select(is_huge, Doubles(M_E), Doubles(1));
+}
 inline Doubles tanh(Doubles x) { return xsimd::tanh(x); }
 
 // xsimd's overflows a little early, and loses the sign of zero.

@@ -113,7 +113,15 @@ class Pairing {
       } else if (!is_mine(a_offsets[i])) {
         continue;
       } else if (a_step == 1 && b_step == 1) {
-        for (int64_t j = 0; j < length; ++j) move(a[j], b[j]);
+        // The processor cannot guess which row comes next.
+        constexpr int64_t kLine = 64 / sizeof(T);
+        const T* later = indexed + a_offsets[std::min(i + 2, last - 1)];
+        int64_t j = 0;
+        for (; j + kLine <= length; j += kLine) {
+          __builtin_prefetch(later + j);
+          for (int64_t k = j; k < j + kLine; ++k) move(a[k], b[k]);
+        }
+        for (; j < length; ++j) move(a[j], b[j]);
       } else {
         for (int64_t j = 0; j < length; ++j) move(a[j * a_step], b[j * b_step]);
       }

@@ -17,13 +17,32 @@ const std::array<LoopTable, kDTypeCount> kLoops = [] {
   return tables;
 }();
 
-constexpr int64_t kTileBudgetBytes = 24 << 10;
+constexpr int64_t kTileBudgetBytes = 24 << 10, kStackBytes = 16 << 10;
 
 // Whether the loops can use this memory as it is. A bool is read as a byte but never written as
 // one, because arithmetic can give more than 1.
 bool has_type(const Block& block, DType compute, bool is_output) {
   return block.dtype == compute ||
          (block.dtype == DType::Bool && compute == DType::UInt8 && !is_output);
+}
+
+// Whether the program can run over all elements at once, with its temporaries on the stack.
+bool fits_stack(const Program& program, DType compute, int64_t count) {
+  const int64_t bytes = round_up(count * size_of(compute), 64);
+  return program.steps.size() == 1 || (bytes <= 4096 && program.temporaries * bytes <= kStackBytes);
+}
+
+// The number of elements if they are contiguous, 1 if they are all the same one, else 0.
+int64_t flat_size(const View& view) {
+  int64_t count = 1;
+  bool contiguous = true, repeats = true;
+  for (int axis = view.ndim() - 1; axis >= 0; --axis) {
+    if (view.shape[axis] == 1) continue;
+    contiguous &= view.strides[axis] == count;
+    repeats &= view.strides[axis] == 0;
+    count *= view.shape[axis];
+  }
+  return repeats ? 1 : contiguous ? count : 0;
 }
 
 class Interpreter {
@@ -55,7 +74,7 @@ class Interpreter {
       packed &= is_packed(block, rows_, columns_);
       transposed |= rows_ > 1 && block.row_stride == 1 && std::abs(block.column_stride) > 1;
     }
-    if (packed && typed && program_.steps.size() == 1) return run_steps(rows_ * columns_);
+    if (packed && typed && fits_stack(program_, compute_, rows_ * columns_)) return run_whole();
 
     const int64_t budget = std::max<int64_t>(kTileBudgetBytes / live / 256 * 256, 1024);
     const int64_t tile = std::min(budget / size_of(compute_), round_up(rows_ * columns_, 64));
@@ -78,7 +97,36 @@ class Interpreter {
     }
   }
 
+  // The usual small op, in as few steps as can be: every view is one value or ready for the loops.
+  bool try_running(Views inputs, Views outputs) {
+    int slot = 0;
+    for (const View* view : inputs) {
+      const int64_t count = flat_size(*view);
+      if (count == 1) {
+        set_single(slot++, view->data(), view->dtype);
+        continue;
+      }
+      if (count != columns_ || view->dtype != compute_) return false;
+      data_[slot] = view->data();
+      single_[slot++] = false;
+    }
+    for (const View* view : outputs) {
+      if (flat_size(*view) != columns_ || view->dtype != compute_) return false;
+      data_[slot++] = view->data();
+    }
+    run_whole();
+    return true;
+  }
+
  private:
+  void run_whole() {
+    alignas(64) char temporaries[kStackBytes];
+    const int64_t count = rows_ * columns_, pitch = round_up(count * size_of(compute_), 64);
+    for (int i = 0; i < program_.temporaries; ++i)
+      data_[program_.first_temporary() + i] = temporaries + i * pitch;
+    run_steps(count);
+  }
+
   static bool is_packed(const Block& block, int64_t rows, int64_t columns) {
     return (columns == 1 || block.column_stride == 1) && (rows == 1 || block.row_stride == columns);
   }
@@ -91,6 +139,8 @@ class Interpreter {
     if (dtype == DType::Float64 && compute_ == DType::Float32) {
       const float narrow = float(*static_cast<const double*>(value));
       std::memcpy(data_[slot], &narrow, sizeof narrow);
+    } else if (dtype == DType::Float32 && compute_ == dtype) {
+      std::memcpy(data_[slot], value, sizeof(float));
     } else {
       convert(1, value, dtype, data_[slot], compute_);
     }
@@ -157,8 +207,8 @@ using Blocks = SmallVector<Block, 16>;
 // The usual case, which needs no loop nest: every view is one value or contiguous.
 bool as_flat_blocks(Views views, int64_t count, Blocks& blocks) {
   for (const View* view : views) {
-    const int64_t own = view->numel();
-    if (own != 1 && (own != count || !view->is_contiguous())) return false;
+    const int64_t own = flat_size(*view);
+    if (own != 1 && own != count) return false;
     blocks.push_back({view->data(), view->dtype, 0, own != 1});
   }
   return true;
@@ -231,13 +281,17 @@ template <>
 void run(const kernel::Map& map, Views inputs, Views outputs) {
   const int64_t count = outputs[0]->numel();
   if (count == 0) return;
+  const Program& program = *map.program;
+  const bool is_small = count * program.cost < 2 * kGrain;
+  if (is_small && !program.is_copy() && fits_stack(program, map.compute, count) &&
+      Interpreter(program, map.compute, nullptr, 1, count).try_running(inputs, outputs)) {
+    return;
+  }
   Blocks blocks;
   if (!as_flat_blocks(inputs, count, blocks) || !as_flat_blocks(outputs, count, blocks)) {
     return map_strided(map, inputs, outputs);
   }
-  if (count * map.program->cost < 2 * kGrain) {
-    return map_block(*map.program, map.compute, blocks.data(), 1, count);
-  }
+  if (is_small) return map_block(program, map.compute, blocks.data(), 1, count);
   map_in_pieces(map, blocks, LoopNest(blocks.size()), 1, count);
 }
 

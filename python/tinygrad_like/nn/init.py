@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, ShapeError, Tensor
 from tinygrad_like.autograd import no_grad
@@ -179,6 +177,8 @@ def kaiming_normal_(
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
     """Fill with a random matrix whose rows, or columns if those are fewer, are orthonormal."""
+    import numpy as np
+
     columns, _ = _calculate_fan_in_and_fan_out(tensor)
     rows = tensor.shape[0]
     tall = _C.randn(max(rows, columns), min(rows, columns), dtype=_C.float64, generator=generator)

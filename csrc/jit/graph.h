@@ -1,0 +1,104 @@
+// A queue of instructions as the passes see it: nodes that read and write numbered buffers.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/instruction.h"
+#include "core/small_vector.h"
+
+namespace tg::jit {
+
+struct Buffer {
+  int64_t bytes;
+  bool is_fresh = true;  // It had no memory when it was queued.
+  bool is_kept = false;  // Something outside the queue still refers to it.
+  // Its views move from call to call, or differ in width, so nothing is known of how they overlap.
+  bool is_opaque = false;
+
+  bool is_temporary() const { return is_fresh && !is_kept; }
+};
+
+struct Operand {
+  static constexpr int kAbsent = -2, kNumber = -1;
+  int buffer = kAbsent;
+  int value = -1;  // The run-time value that is this number, or this view's offset; -1 if fixed.
+  View view;       // Without a storage.
+
+  // Inside a stage:
+  static constexpr int kShared = -1, kPartial = -2;
+  int split =
+      kShared;  // The axis of which each block gets a part. A partial sum has one for each block.
+
+  bool is_memory() const { return buffer >= 0; }
+  Operand with(View other) const { return {buffer, value, std::move(other)}; }
+};
+
+struct Node {
+  Kernel kernel;
+  std::shared_ptr<const Program> program;  // Owns the kernel's, if it has one.
+  std::vector<Operand> inputs, outputs;    // A node without outputs has been removed.
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&kernel);
+  }
+  bool is_removed() const { return outputs.empty(); }
+  bool is_copy() const { return as<kernel::Map>() && program->is_copy(); }
+  void set_program(Program new_program);
+
+  // Calls `visit(operand, is_output)` for each operand that is memory.
+  template <class Self, class Visit>
+  static void for_memory(Self& node, const Visit& visit) {
+    for (auto& input : node.inputs) {
+      if (input.is_memory()) visit(input, false);
+    }
+    for (auto& output : node.outputs) {
+      if (output.is_memory()) visit(output, true);
+    }
+  }
+
+  // Rough time, in vector-speed element operations.
+  double work() const;
+};
+
+Node copy_node(const Operand& source, const Operand& destination);
+
+// Consecutive nodes that run block by block: each block goes through all of them without waiting.
+struct Stage {
+  size_t first, count;
+  int64_t units = 1,
+          blocks = 1;  // Every split axis is a multiple of `units`; a block is a range of them.
+};
+
+struct Graph {
+  std::vector<Buffer> buffers;  // The queue's storages come first, in its order.
+  std::vector<Node> nodes;
+  std::vector<Stage> stages;  // Empty until they are formed; then they cover the nodes.
+
+  // A new contiguous temporary.
+  Operand add_temporary(const Dims& shape, DType dtype);
+  void drop_removed_nodes();
+  // If there are no stages yet, makes each node one.
+  void give_stages();
+
+  // These two err towards false.
+  bool same(const Operand& a, const Operand& b) const;
+  bool disjoint(const Operand& a, const Operand& b) const;
+  // Whether the operand is every element of its buffer, once.
+  bool covers(const Operand& operand) const;
+};
+
+// For each buffer, the nodes that touch it, in order and once each.
+std::vector<std::vector<int>> users_of_buffers(const Graph& graph);
+
+// Which nodes must come before and after each node. May hold repeats.
+struct Dependencies {
+  std::vector<std::vector<int>> before, after;
+  explicit Dependencies(const Graph& graph);
+};
+
+std::string describe(const Graph& graph, const Node& node);
+std::string describe(const Graph& graph);
+
+}  // namespace tg::jit

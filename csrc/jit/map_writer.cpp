@@ -1,0 +1,88 @@
+#include "jit/map_writer.h"
+
+namespace tg::jit {
+
+using Value = ProgramBuilder::Value;
+
+std::optional<Elementwise> Elementwise::of(const Node& node) {
+  if (const auto* map = node.as<kernel::Map>()) {
+    const bool tests_truth = node.is_copy() && node.outputs[0].view.dtype == DType::Bool &&
+                             node.inputs[0].view.dtype != DType::Bool;
+    if (tests_truth) return std::nullopt;
+    return Elementwise{map->compute, node.program, node.inputs, node.outputs};
+  }
+  if (!node.as<kernel::Matmul>() || !is_float(node.inputs[0].view.dtype)) return std::nullopt;
+  Elementwise part{node.inputs[0].view.dtype,
+                   node.program ? node.program : std::make_shared<Program>(copy_program()),
+                   {node.inputs.begin() + 2, node.inputs.end()},
+                   node.outputs};
+  part.inputs[0] = {};
+  return part;
+}
+
+std::optional<Elementwise> Elementwise::reshaped(const Dims& new_shape) const {
+  if (new_shape.product() != shape().product()) return std::nullopt;
+  Elementwise result = *this;
+  bool fits = true;
+  Node::for_memory(result, [&](Operand& operand, bool) {
+    const View full = operand.view.broadcast_to(shape());
+    const std::optional<Dims> strides = reshaped_strides(shape(), full.strides, new_shape);
+    if ((fits = fits && strides)) operand.view = full.restrided(new_shape, *strides);
+  });
+  return fits ? std::optional(std::move(result)) : std::nullopt;
+}
+
+void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Elementwise> parts) {
+  using Entries = std::vector<std::pair<Operand, Value>>;
+  const DType compute = parts.begin()->compute;
+  ProgramBuilder builder;
+  Entries reads, writes;
+  const auto find = [&](Entries& entries, const Operand& operand) {
+    return std::ranges::find_if(
+        entries, [&](const auto& entry) { return graph.same(entry.first, operand); });
+  };
+  const auto read = [&](const Operand& operand) {
+    if (operand.buffer == Operand::kNumber && operand.value < 0) return builder.constant(0);
+    if (const auto written = find(writes, operand); written != writes.end()) {
+      const bool is_bool = operand.view.dtype == DType::Bool;
+      return is_bool ? builder.step(Opcode::NotEqual, {written->second, builder.constant(0)})
+                     : written->second;
+    }
+    const auto known = find(reads, operand);
+    return known != reads.end() ? known->second
+                                : reads.emplace_back(operand, builder.input()).second;
+  };
+  for (const Elementwise& part : parts) {
+    std::vector<Value> arguments;
+    for (const Operand& input : part.inputs) arguments.push_back(read(input));
+    const std::vector<Value> results = builder.include(*part.program, arguments);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Operand& output = part.outputs[i];
+      if (!output.is_memory()) continue;
+      if (const auto earlier = find(writes, output); earlier != writes.end()) writes.erase(earlier);
+      writes.emplace_back(output, results[i]);
+    }
+  }
+
+  node.outputs.clear();
+  for (auto [output, value] : writes) {
+    std::vector<Value> overwritten;
+    for (const auto& [input, input_value] : reads) {
+      if (!graph.disjoint(input, output)) overwritten.push_back(input_value);
+      // A lone copy would convert directly, and skip the rounding to the compute type.
+      if (input_value == value && input.view.dtype != compute && output.view.dtype != compute) {
+        value = builder.step(Opcode::Max, {value, value});
+      }
+    }
+    builder.output(value, overwritten);
+    node.outputs.push_back(output);
+  }
+  node.inputs.resize(node.as<kernel::Matmul>() ? 3 : 0);
+  for (const auto& [input, value] : reads) {
+    if (input.buffer != Operand::kAbsent && builder.keep_if_used(value))
+      node.inputs.push_back(input);
+  }
+  node.set_program(builder.finish());
+}
+
+}  // namespace tg::jit

@@ -1,0 +1,30 @@
+// Writes one elementwise program that does the work of several.
+#pragma once
+
+#include <optional>
+
+#include "core/program_builder.h"
+#include "jit/graph.h"
+
+namespace tg::jit {
+
+// The elementwise part of a node: a map, or a matmul's epilogue, whose first input is then an
+// absent operand that stands for the product.
+struct Elementwise {
+  DType compute;
+  std::shared_ptr<const Program> program;
+  std::vector<Operand> inputs, outputs;
+
+  // Nothing for other nodes, and for a copy that does not go through its compute type.
+  static std::optional<Elementwise> of(const Node& node);
+  const Dims& shape() const { return outputs[0].view.shape; }
+  // The same elements in another shape, with every view broadcast to it, if the strides allow.
+  std::optional<Elementwise> reshaped(const Dims& new_shape) const;
+};
+
+// Makes `node`, a map or a matmul, do these parts in order. A later part reads what an earlier one
+// wrote through the same view straight from its register. Inputs that are fixed zeros are folded,
+// and outputs that are absent are dropped.
+void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Elementwise> parts);
+
+}  // namespace tg::jit

@@ -1,0 +1,109 @@
+// Joins a map to the map or the matrix product whose result it reads, so that the value between
+// them stays in the L1 cache. The steps are the same as before, and so is their rounding.
+#include <numeric>
+
+#include "jit/map_writer.h"
+#include "jit/passes.h"
+
+namespace tg::jit {
+namespace {
+
+constexpr size_t kMostSteps = 64, kMostOperands = 20;
+
+// Whether doing both element by element equals doing one after the other.
+bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second) {
+  bool reads_result = false, is_safe = true;
+  Node::for_memory(first, [&](const Operand& a, bool a_writes) {
+    Node::for_memory(second, [&](const Operand& b, bool b_writes) {
+      if ((!a_writes && !b_writes) || graph.disjoint(a, b)) return;
+      is_safe = is_safe && graph.same(a, b);
+      if (!a_writes || b_writes) return;
+      reads_result = true;
+      // Storing in a narrower type would have rounded the value.
+      is_safe = is_safe && (a.view.dtype == first.compute || a.view.dtype == DType::Bool);
+    });
+  });
+  return reads_result && is_safe;
+}
+
+std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& consumer) {
+  const std::optional<Elementwise> made = Elementwise::of(producer),
+                                   used = Elementwise::of(consumer);
+  if (!made || !used || made->compute != used->compute ||
+      made->program->steps.size() + used->program->steps.size() > kMostSteps ||
+      made->inputs.size() + made->outputs.size() + used->inputs.size() + used->outputs.size() >
+          2 * kMostOperands) {
+    return std::nullopt;
+  }
+  const bool is_product = producer.as<kernel::Matmul>();
+  std::optional<Elementwise> first = made->reshaped(made->shape()),
+                             second = used->reshaped(made->shape());
+  if (!second && !is_product) {
+    first = made->reshaped(used->shape());
+    second = used->reshaped(used->shape());
+  }
+  if (!first || !second || !can_interleave(graph, *first, *second)) return std::nullopt;
+  for (int i = 0; is_product && i < 3;
+       ++i) {  // One block's epilogue runs while others are multiplied.
+    for (const Operand& output : second->outputs) {
+      if (!graph.disjoint(output, producer.inputs[i]) &&
+          !(i == 2 && graph.same(output, producer.inputs[i])))
+        return std::nullopt;
+    }
+  }
+  Node node = producer;
+  write_elementwise(graph, node, {*first, *second});
+  return node;
+}
+
+template <class Producer>
+void fuse_into(Graph& graph) {
+  Dependencies order(graph);
+  std::vector<int> moved_to(graph.nodes.size());
+  std::iota(moved_to.begin(), moved_to.end(), 0);
+  // Rewrites a list with the nodes' present places, rising and without `self`.
+  const auto refreshed = [&](std::vector<int>& nodes, int self) -> std::vector<int>& {
+    for (int& node : nodes) {
+      while (moved_to[node] != node) node = moved_to[node] = moved_to[moved_to[node]];
+    }
+    std::ranges::sort(nodes);
+    nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+    std::erase(nodes, self);
+    return nodes;
+  };
+  // Returns the place of the fused node, or -1.
+  const auto fuse_with_a_producer = [&](int consumer) {
+    const std::vector<int>& producers = refreshed(order.before[consumer], consumer);
+    for (auto it = producers.rbegin(); it != producers.rend(); ++it) {
+      const int producer = *it;
+      if (!graph.nodes[producer].template as<Producer>()) continue;
+      // One of the two must be free to move to the other.
+      const bool sinks = refreshed(order.after[producer], producer).front() == consumer;
+      if (!sinks && producer != producers.back()) continue;
+      std::optional<Node> node = fused(graph, graph.nodes[producer], graph.nodes[consumer]);
+      if (!node) continue;
+      const int stays = sinks ? consumer : producer, goes = sinks ? producer : consumer;
+      graph.nodes[stays] = std::move(*node);
+      graph.nodes[goes] = {};
+      moved_to[goes] = stays;
+      for (auto* lists : {&order.before, &order.after}) {
+        std::ranges::copy((*lists)[goes], std::back_inserter((*lists)[stays]));
+      }
+      return stays;
+    }
+    return -1;
+  };
+  for (int index = 0; index < int(graph.nodes.size()); ++index) {
+    for (int node = index; node >= 0 && graph.nodes[node].as<kernel::Map>();)
+      node = fuse_with_a_producer(node);
+  }
+  graph.drop_removed_nodes();
+}
+
+}  // namespace
+
+void fuse_maps(Graph& graph) { fuse_into<kernel::Map>(graph); }
+
+void fuse_epilogues(Graph& graph) { fuse_into<kernel::Matmul>(graph); }
+
+}  // namespace tg::jit

@@ -1,0 +1,88 @@
+// A matrix product first rearranges its right-hand factor. One that several products or several
+// blocks use is rearranged once, before the first of them.
+#include <map>
+
+#include "jit/passes.h"
+
+namespace tg::jit {
+namespace {
+
+// With fewer rows the product reads the factor in place.
+constexpr int64_t kFewestRows = 4;
+constexpr int64_t kLargestWeightBytes = 16 << 20;
+
+bool can_pack(const Node& node, const Stage& stage) {
+  if (!node.as<kernel::Matmul>()) return false;
+  const Operand& factor = node.inputs[1];
+  const View& out = node.outputs[0].view;
+  return factor.view.ndim() == 2 && is_float(factor.view.dtype) && factor.view.shape[1] >= 8 &&
+         factor.view.numel() * size_of(factor.view.dtype) <= kLargestWeightBytes &&
+         out.shape[out.ndim() - 2] >=
+             kFewestRows *
+                 (node.inputs[0].split == node.inputs[0].view.ndim() - 2 ? stage.blocks : 1);
+}
+
+// The products that use one view of a buffer between two writes to it.
+struct Group {
+  Operand factor;
+  size_t first_stage;
+  std::vector<size_t> products;
+  int64_t uses = 0;
+};
+
+}  // namespace
+
+void pack_weights(Graph& graph) {
+  graph.give_stages();
+  std::vector<Group> groups;
+  std::multimap<int, size_t> open_groups;  // By buffer.
+  for (size_t s = 0; s < graph.stages.size(); ++s) {
+    const Stage& stage = graph.stages[s];
+    for (size_t index = stage.first; index < stage.first + stage.count; ++index) {
+      const Node& node = graph.nodes[index];
+      if (can_pack(node, stage)) {
+        const Operand& factor = node.inputs[1];
+        const auto [begin, end] = open_groups.equal_range(factor.buffer);
+        auto found = std::find_if(begin, end, [&](const auto& entry) {
+          return graph.same(groups[entry.second].factor, factor);
+        });
+        if (found == end) {
+          found = open_groups.insert({factor.buffer, groups.size()});
+          groups.push_back({factor, s, {}});
+        }
+        groups[found->second].products.push_back(index);
+        groups[found->second].uses += stage.blocks;
+      }
+      for (const Operand& output : node.outputs) open_groups.erase(output.buffer);
+    }
+  }
+
+  std::vector<std::vector<Node>> packs(graph.stages.size());
+  for (const Group& group : groups) {
+    if (group.uses < 2) continue;
+    const View& factor = group.factor.view;
+    const Operand packed =
+        graph.add_temporary({factor.shape[0], round_up(factor.shape[1], 64)}, factor.dtype);
+    packs[group.first_stage].push_back({kernel::PackFactor{}, {}, {group.factor}, {packed}});
+    for (size_t index : group.products) {
+      std::get<kernel::Matmul>(graph.nodes[index].kernel).is_packed = true;
+      graph.nodes[index].inputs[1] = packed.with(packed.view.narrowed(1, 0, factor.shape[1]));
+    }
+  }
+  std::vector<Node> nodes;
+  std::vector<Stage> stages;
+  for (size_t s = 0; s < graph.stages.size(); ++s) {
+    for (Node& pack : packs[s]) {
+      stages.push_back({nodes.size(), 1});
+      nodes.push_back(std::move(pack));
+    }
+    Stage& stage = stages.emplace_back(graph.stages[s]);
+    std::ranges::move(
+        std::span(graph.nodes).subspan(std::exchange(stage.first, nodes.size()), stage.count),
+        std::back_inserter(nodes));
+  }
+  graph.nodes = std::move(nodes);
+  graph.stages = std::move(stages);
+}
+
+}  // namespace tg::jit

@@ -1,0 +1,51 @@
+// A graph in the form in which it runs.
+#pragma once
+
+#include "jit/memory_plan.h"
+#include "jit/trace.h"
+
+namespace tg::jit {
+
+class Plan {
+ public:
+  // The first `storages` buffers are the trace's.
+  Plan(Graph graph, size_t storages);
+
+  // `trace` supplies the storages, the numbers and the moving offsets.
+  void run(const Trace& trace) const;
+  const std::string& text() const { return text_; }
+
+ private:
+  // An operand, packed tightly: a long plan should not push the data out of the cache.
+  struct Binding {
+    int64_t offset;  // Or a fixed number.
+    int64_t home;    // The slot of a storage, or a byte offset in the arena or the local memory.
+    int value;
+    enum Kind : uint8_t { Absent, Number, Storage, Arena, Local } kind;
+    DType dtype;
+    int8_t ndim, split;
+  };
+  struct Step {
+    Kernel kernel;
+    int inputs, outputs;
+    size_t first_binding, first_size;
+  };
+  struct Run;
+
+  void add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory);
+  void run_steps(const Run& run, const Stage& stage, int64_t block, int worker) const;
+
+  std::vector<Stage> stages_;
+  std::vector<bool> has_large_kernels_;  // For each stage.
+  std::vector<Step> steps_;
+  std::vector<Binding> bindings_;
+  std::vector<int64_t> sizes_;  // Each binding's sizes and strides.
+  std::vector<std::shared_ptr<const Program>> programs_;
+  std::vector<size_t> new_results_;  // The slots that need memory of their own.
+  int64_t arena_bytes_, local_bytes_;
+  size_t most_operands_ = 0;
+  bool is_long_;
+  std::string text_;
+};
+
+}  // namespace tg::jit

@@ -1,0 +1,149 @@
+#include "jit/plan_cache.h"
+
+#include "core/backend.h"
+#include "core/describe.h"
+#include "jit/passes.h"
+
+namespace tg::jit {
+namespace {
+
+constexpr size_t kMostPlans = 64, kMostDeclinedKeys = 512;
+constexpr int kMostCredit = 32, kCostOfCompiling = 4, kLongestPause = 255;
+
+// What is new in a key, for the user.
+std::string difference(std::span<const int64_t> old_key, std::span<const int64_t> key) {
+  const Graph before = decode(old_key, false), now = decode(key, false);
+  for (size_t i = 0; i < std::min(before.nodes.size(), now.nodes.size()); ++i) {
+    const Node &a = before.nodes[i], &b = now.nodes[i];
+    const auto alike = [](const Operand& x, const Operand& y) {
+      return x.buffer == y.buffer && x.view.dtype == y.view.dtype && x.view.shape == y.view.shape;
+    };
+    const auto strided_alike = [](const Operand& x, const Operand& y) {
+      return x.view.strides == y.view.strides;
+    };
+    const auto both = [&](const auto& test) {
+      return std::ranges::equal(a.inputs, b.inputs, test) &&
+             std::ranges::equal(a.outputs, b.outputs, test);
+    };
+    if (a.kernel.index() != b.kernel.index() || !both(alike)) {
+      return join("instruction ", i, " was `", describe(before, a), "` and is now `",
+                  describe(now, b), "`");
+    }
+    if (!both(strided_alike))
+      return join("the strides changed in instruction ", i, ", `", describe(now, b), "`");
+    if (program_of(a.kernel) != program_of(b.kernel))
+      return join("another op is in instruction ", i, ", `", describe(now, b), "`");
+  }
+  if (before.nodes.size() != now.nodes.size()) {
+    return join("there are ", now.nodes.size(), " instructions, where there were ",
+                before.nodes.size());
+  }
+  const bool same_fates = std::ranges::equal(before.buffers, now.buffers, {}, &Buffer::is_temporary,
+                                             &Buffer::is_temporary);
+  return same_fates ? "an op's setting, or the size of a written tensor's storage, changed"
+                    : "other results are still referenced after the call";
+}
+
+}  // namespace
+
+bool PlanCache::begin_call() {
+  if (paused_calls_ > 0) {
+    --paused_calls_;
+    ++misses;
+    return false;
+  }
+  latest_.clear();
+  call_compiled_ = call_declined_ = false;
+  return true;
+}
+
+void PlanCache::end_call() {
+  if (call_compiled_) credit_ = std::max(credit_ - kCostOfCompiling, -kCostOfCompiling);
+  if (!call_compiled_ && !call_declined_) credit_ = std::min(credit_ + 1, kMostCredit);
+  paused_calls_ = pause_ = call_declined_ ? std::min(2 * pause_ + 1, kLongestPause) : 0;
+}
+
+void PlanCache::run(const Trace& trace) {
+  try {
+    const std::shared_ptr<const Plan> plan = find_plan(trace);
+    if (latest_.size() < kMostPlans) latest_.push_back(plan);
+    plan->run(trace);
+  } catch (...) {
+    for (const Trace::Slot& slot : trace.slots()) {
+      Storage& storage = *slot.storage;
+      if (!slot.is_fresh) continue;
+      if (storage.data)
+        storage.backend->release(std::exchange(storage.data, nullptr), storage.bytes);
+      storage.is_lost = true;
+    }
+    throw;
+  }
+}
+
+std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
+  const auto found = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return std::ranges::equal(entry.key, trace.key()); });
+  if (found != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, found);
+    bool has_moved = false;
+    for (const auto& [value, buffer, offset] : found->guards) {
+      if (trace.values()[value] != offset) has_moved = found->moving[buffer] = true;
+    }
+    ++(has_moved ? misses : hits);
+    if (has_moved) {
+      last_miss = "a view's offset changed, and is a run-time input from now on";
+      call_compiled_ = true;
+      make_plan(*found, trace, true);
+    }
+    return found->plan;
+  }
+  ++misses;
+  last_miss = entries_.empty() ? "the first call" : difference(entries_.front().key, trace.key());
+  Entry entry{
+      {trace.key().begin(), trace.key().end()}, {}, std::vector<bool>(trace.slots().size()), {}};
+  const bool compiles = is_worth_compiling(trace);
+  (compiles ? call_compiled_ : call_declined_) = true;
+  make_plan(entry, trace, compiles);
+  if (!compiles) return entry.plan;
+  if (entries_.size() == kMostPlans) entries_.pop_back();
+  return entries_.emplace_front(std::move(entry)).plan;
+}
+
+bool PlanCache::is_worth_compiling(const Trace& trace) {
+  if (credit_ > 0) return true;
+  const size_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(trace.key().data()), trace.key().size_bytes()});
+  if (entries_.size() < kMostPlans && std::ranges::count(declined_keys_, hash)) return true;
+  if (declined_keys_.size() == kMostDeclinedKeys) declined_keys_.clear();
+  declined_keys_.push_back(hash);
+  return false;
+}
+
+void PlanCache::make_plan(Entry& entry, const Trace& trace, bool optimises) {
+  Graph graph = decode(entry.key, true);
+  std::vector<Entry::Guard> guards;
+  std::vector<int64_t> widths(graph.buffers.size());
+  for (Node& node : graph.nodes) {
+    Node::for_memory(node, [&](Operand& operand, bool) {
+      const int64_t width = size_of(operand.view.dtype),
+                    other = std::exchange(widths[operand.buffer], width);
+      graph.buffers[operand.buffer].is_opaque |=
+          entry.moving[operand.buffer] || (other && other != width);
+      if (entry.moving[operand.buffer]) return;
+      operand.view.offset = trace.values()[operand.value];
+      guards.push_back({std::exchange(operand.value, -1), operand.buffer, operand.view.offset});
+    });
+  }
+  if (optimises) optimise(graph);
+  entry.plan = std::make_shared<Plan>(std::move(graph), trace.slots().size());
+  entry.guards = std::move(guards);
+}
+
+std::string PlanCache::describe() const {
+  std::string text;
+  for (const auto& plan : latest_)
+    text += join(text.empty() ? "" : "-- the queue ran here --\n", plan->text());
+  return text;
+}
+
+}  // namespace tg::jit

@@ -1,0 +1,53 @@
+// The plans of one jitted function, and the record of how well they serve it.
+#pragma once
+
+#include <list>
+
+#include "jit/plan.h"
+#include "jit/trace.h"
+
+namespace tg::jit {
+
+class PlanCache {
+ public:
+  // Called around each outermost call. `begin_call` returns whether the call should be queued.
+  bool begin_call();
+  void end_call();
+
+  // Finds or makes the plan of a closed trace, and runs it.
+  void run(const Trace& trace);
+
+  // The plans of the latest call.
+  std::string describe() const;
+
+  int64_t hits = 0, misses = 0;
+  std::string last_miss;
+
+ private:
+  struct Entry {
+    std::vector<int64_t> key;
+    // The offsets that the plan takes as fixed.
+    struct Guard {
+      int value, buffer;
+      int64_t offset;
+    };
+    std::vector<Guard> guards;
+    std::vector<bool> moving;  // The buffers whose offsets have been seen to change.
+    std::shared_ptr<const Plan> plan;
+  };
+
+  std::shared_ptr<const Plan> find_plan(const Trace& trace);
+  bool is_worth_compiling(const Trace& trace);
+  static void make_plan(Entry& entry, const Trace& trace, bool optimises);
+
+  std::list<Entry> entries_;  // The most recently used first.
+  std::vector<std::shared_ptr<const Plan>> latest_;
+
+  // Compiling costs credit, and calls that only hit earn it back. Without credit, new structures
+  // are not compiled, and ever more calls are not queued at all.
+  int credit_ = 16, pause_ = 0, paused_calls_ = 0;
+  bool call_compiled_ = false, call_declined_ = false;
+  std::vector<size_t> declined_keys_;
+};
+
+}  // namespace tg::jit

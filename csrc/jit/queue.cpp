@@ -1,0 +1,185 @@
+#include "jit/queue.h"
+
+#include <thread>
+
+#include "core/submit.h"
+#include "jit/index_checks.h"
+#include "jit/plan_cache.h"
+
+namespace tg::jit {
+namespace {
+
+constexpr size_t kLongestQueue = 8192;
+// A larger result is computed at once, so that running out of memory raises at its own op.
+constexpr int64_t kLargestResult = int64_t{1} << 30;
+constexpr int64_t kLargestSnapshot = 1 << 20;
+
+struct Queue {
+  Trace trace;
+  PlanCache* cache = nullptr;  // Null while no thread uses this queue.
+  bool is_running = false;     // Some thread is running it, without Python's lock.
+
+  void wait() const {
+    while (is_running) {
+      cpu_backend().prepare(true,
+                            [] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
+    }
+  }
+
+  void run() {
+    wait();
+    if (trace.length() == 0) return;
+    struct Finish {
+      Queue& queue;
+      ~Finish() {
+        queue.trace.clear();
+        queue.is_running = false;
+      }
+    } finish{*this};
+    is_running = true;
+    trace.close();
+    cache->run(trace);
+  }
+};
+
+// Queues are reused and never freed, so a thread may wait on one whose owner has left.
+std::vector<Queue*> queues;
+int queues_in_use = 0;
+thread_local Queue* own_queue = nullptr;
+std::vector<std::shared_ptr<const Program>> retired_programs;
+
+// Runs one queue, other than `spared`, that must come before this access. Returns whether it did.
+bool run_a_conflicting_queue(const Storage& storage, bool for_writing, const Queue* spared) {
+  if (storage.queues == 0 || (!for_writing && !storage.writer)) return false;
+  for (Queue* queue : queues) {
+    if (queue == spared ||
+        !(for_writing ? queue->trace.find(storage) != nullptr : storage.writer == &queue->trace))
+      continue;
+    queue->run();
+    return true;
+  }
+  return false;
+}
+
+// Running a queue lets other threads in, so look again until nothing is left.
+void run_conflicting_queues(const Instruction& instruction, const Queue* spared) {
+  const auto runs_one = [&](Views views, bool for_writing) {
+    return std::ranges::any_of(views, [&](const View* view) {
+      return view && view->storage && run_a_conflicting_queue(*view->storage, for_writing, spared);
+    });
+  };
+  do {
+    if (spared) spared->wait();
+  } while (runs_one(instruction.inputs, false) || runs_one(instruction.outputs, true));
+}
+
+// A private copy of memory that NumPy could change before the queue runs.
+View snapshot(const View& view) {
+  const auto [lowest, highest] = view.reach();
+  View copy = Tensor::empty({highest - lowest + 1}, view.dtype)
+                  .view()
+                  .restrided(view.shape, view.strides, -lowest);
+  give_memory(*copy.storage);
+  std::memcpy(copy.storage->data, view.data() + lowest * size_of(view.dtype), copy.storage->bytes);
+  return copy;
+}
+
+class Jit final : public Deferrer {
+ public:
+  bool defer(const Instruction& instruction) override {
+    Queue* queue = own_queue;
+    if (queue &&
+        (queues_in_use > 1 || queue->is_running || queue->trace.length() >= kLongestQueue)) {
+      if (queue->trace.length() >= kLongestQueue) queue->run();
+      run_conflicting_queues(instruction, queue);
+    }
+    if (queue && try_queueing(queue->trace, instruction)) return true;
+    run_conflicting_queues(instruction, nullptr);
+    return false;
+  }
+
+  void settle(const Storage& storage, bool for_writing) override {
+    while (run_a_conflicting_queue(storage, for_writing, nullptr)) {
+    }
+  }
+
+ private:
+  static bool try_queueing(Trace& trace, const Instruction& instruction) {
+    bool reads_pending = false, reads_shared = false, makes_only_new = true;
+    for (const View* input : instruction.inputs) {
+      if (!input || input->is_number()) continue;
+      if (input->storage->is_lost || input->numel() == 0) return false;
+      reads_pending |= input->storage->writer != nullptr;
+      reads_shared |= input->storage->exported;
+    }
+    for (const View* output : instruction.outputs) {
+      if (!output) continue;
+      const Storage& storage = *output->storage;
+      if (storage.exported || storage.is_lost || output->numel() == 0) return false;
+      if (!storage.data && storage.bytes > kLargestResult) return false;
+      makes_only_new &= !storage.data && storage.queues == 0;
+    }
+    // What needs nothing from the queue may run at once. For integers that makes indices available
+    // to be checked; for shared memory it saves a copy.
+    const View* result = instruction.outputs[0];
+    if (!reads_pending && makes_only_new && (reads_shared || (result && is_integer(result->dtype))))
+      return false;
+    if (!indices_are_known_valid(instruction, trace)) return false;
+    if (reads_shared) return try_queueing_snapshots(trace, instruction);
+    trace.append(instruction);
+    note_index_bounds(instruction, trace);
+    return true;
+  }
+
+  [[gnu::noinline]] static bool try_queueing_snapshots(Trace& trace,
+                                                       const Instruction& instruction) {
+    SmallVector<View, 8> copies(instruction.inputs.size());
+    SmallVector<const View*, 8> inputs;
+    for (const View* input : instruction.inputs) {
+      if (input && input->storage && input->storage->exported) {
+        const auto [lowest, highest] = input->reach();
+        if ((highest - lowest) * size_of(input->dtype) > kLargestSnapshot) return false;
+        input = &(copies[inputs.size()] = snapshot(*input));
+      }
+      inputs.push_back(input);
+    }
+    return try_queueing(trace, {instruction.kernel, inputs, instruction.outputs});
+  }
+};
+
+Jit jit;
+
+}  // namespace
+
+bool is_queueing() { return own_queue != nullptr; }
+
+void start_queueing(PlanCache& cache) {
+  const auto idle = std::ranges::find(queues, nullptr, &Queue::cache);
+  own_queue = idle == queues.end() ? queues.emplace_back(new Queue) : *idle;
+  own_queue->cache = &cache;
+  ++queues_in_use;
+  deferrer = &jit;
+}
+
+void finish_queueing() {
+  struct Leave {
+    Queue* queue;
+    ~Leave() {
+      queue->cache = nullptr;
+      if (--queues_in_use > 0) return;
+      deferrer = nullptr;
+      retired_programs.clear();
+    }
+  } leave{std::exchange(own_queue, nullptr)};
+  leave.queue->run();
+}
+
+void run_own_queue() {
+  if (own_queue) own_queue->run();
+}
+
+void keep_until_idle(std::shared_ptr<const Program> program) {
+  if (queues_in_use > 0) retired_programs.push_back(std::move(program));
+}
+
+}  // namespace tg::jit
