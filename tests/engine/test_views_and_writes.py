@@ -197,6 +197,26 @@ def test_reshape_is_a_view_exactly_when_numpy_can_make_one(shape, layout, new_sh
     assert np.shares_memory(ours, x.numpy()) == np.shares_memory(theirs, x.numpy())
 
 
+@pytest.mark.parametrize("keep", [lambda y: y[0], tg.Tensor.detach, lambda y: y.detach().numpy()])
+def test_a_flat_view_of_a_transposed_result_shares_memory_with_every_alias_or_raises(keep):
+    y = tg.zeros(2, 3).T + 1
+    alias = keep(y)
+    try:
+        y.view(-1).zero_()
+    except tg.ShapeError:
+        y.zero_()
+    assert not y.any() and not alias.any()
+
+
+def test_a_flat_view_of_a_transposed_result_keeps_its_gradient():
+    def function(x):
+        y = x.T.tril() * 1
+        squares = y * y
+        return y.view(-1) * tg.arange(4) + squares.flatten()
+
+    assert_values(gradient(function, [[1, 2], [3, 4]]), [[2, 6], [0, 11]])
+
+
 def convolved(x):
     return _C.conv2d(x, tg.ones(17, x.shape[1], 3, 3) / 9, None, (1, 1), (1, 1), (1, 1), 1)
 

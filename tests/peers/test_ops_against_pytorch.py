@@ -123,10 +123,9 @@ def test_a_result_can_be_viewed_flat_whenever_pytorchs_can(op):
                 run(*map(arrange, run.variables())) for run in both(op, call, op.dtypes[0])
             )
             for our_result, their_result in zip(ours, theirs, strict=True):
-                assert our_result.is_contiguous() or not their_result.is_contiguous(), (
-                    arrange.__name__,
-                    call,
-                )
+                if their_result.is_contiguous():
+                    expected = to_numpy(our_result.clone()).ravel()
+                    np.testing.assert_array_equal(to_numpy(our_result.view(-1)), expected)
 
 
 @for_each([op for op in ELEMENTWISE if op.differentiable])

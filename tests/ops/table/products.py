@@ -136,6 +136,7 @@ OPS = [
             (ValueError, Call("ij,jk", T(2, 3))),
             (ValueError, Call("ijk", T(2, 3))),
         ],
+        view=None,
         effort=2,
     ),
     Op(
