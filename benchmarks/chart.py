@@ -36,9 +36,9 @@ def draw(rows: dict[str, Results], path: Path) -> None:
     axes.axhline(1, color="#333333", linewidth=1, linestyle="--", label="fastest peer")
     axes.set_xticks(range(len(rows)), [name.replace("-", "\n") for name in rows])
     axes.yaxis.set_major_formatter("{x:g}\N{MULTIPLICATION SIGN}")
-    axes.margins(x=0.01, y=0.15)
+    axes.margins(x=0.01, y=0.1)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, ncols=3, loc="upper right")
+    figure.legend(frameon=False, ncols=3, loc="outside lower center")
     ran = {name for results in rows.values() for name in figures(results)} - set(OURS)
     titles = {name: entry.title for name, entry in ENTRIES.items()} | {"compiled": "torch.compile"}
     peers = ", ".join(title for name, title in titles.items() if name in ran)

@@ -1,0 +1,1 @@
+"""Tests of tg.jit and tg.profile. Eager execution is the oracle."""

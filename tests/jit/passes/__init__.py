@@ -1,0 +1,1 @@
+"""One file for each pass: what it does to a plan, and where it must hold back."""

@@ -1,0 +1,36 @@
+from functools import partial
+
+import pytest
+
+import tinygrad_like as tg
+import tinygrad_like.nn.functional as F
+from jit.passes.planning import COLUMNS, MATRIX, ROW, WEIGHT, kernels, planned
+
+plan = partial(planned, ["epilogues", "dead_results"])
+
+
+@pytest.mark.parametrize("activation", [tg.relu, F.gelu, lambda y: y * y.sigmoid().sqrt()])
+@pytest.mark.parametrize("shape", [MATRIX, (3, 129, COLUMNS)], ids=str)
+def test_a_bias_an_activation_and_a_residual_join_the_product(activation, shape):
+    (line,) = plan(lambda x, w, b: activation(x @ w + b) + x, shape, WEIGHT, ROW)
+    assert line.kernel == "matmul" and len(line.outputs) == 1
+
+
+def test_the_product_itself_can_be_kept():
+    (line,) = plan(lambda x, w: (y := x @ w, y.tanh(), y * 2 > 1e9), MATRIX, WEIGHT)
+    assert len(line.outputs) == 3
+
+
+def test_a_weight_is_updated_as_its_deep_gradient_is_computed():
+    lines = plan(lambda x, w: w.sub_(0.1 * (x.T @ x)), (3000, COLUMNS), WEIGHT)
+    assert kernels(lines) == ["matmul"]
+
+
+@pytest.mark.parametrize("factor", [0, 1])
+def test_a_write_to_a_factor_waits_for_the_whole_product(factor):
+    lines = plan(lambda *xs: xs[factor].mul_(xs[0] @ xs[1]), WEIGHT, WEIGHT)
+    assert kernels(lines) == ["matmul", "map"]
+
+
+def test_a_reader_of_other_elements_waits_for_the_whole_product():
+    assert kernels(plan(lambda w: (y := w @ w) + y.T, WEIGHT)) == ["matmul", "map"]
