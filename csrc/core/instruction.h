@@ -48,7 +48,8 @@ struct Sort {
 };
 
 // a (..., m, k), b (..., k, n), addend?, epilogue inputs -> (..., m, n); all broadcast.
-// The addend may be the output. The epilogue's first input is a @ b + addend.
+// The addend may be the output. The epilogue's first input is a @ b + addend, and may be the
+// memory of its first output.
 struct Matmul {
   const Program* epilogue = nullptr;
   Flag is_packed = false;  // b's memory holds what PackFactor made of it.

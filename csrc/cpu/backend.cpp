@@ -128,7 +128,7 @@ void load_kernels() {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* open = handle ? dlsym(handle, "tg_open_kernel_library") : nullptr;
   if (!open) fail(Fault::Runtime, "cannot load the CPU kernels: ", dlerror());
-  library = reinterpret_cast<OpenKernelLibrary>(open)({num_threads, run_tasks});
+  library = reinterpret_cast<OpenKernelLibrary>(open)({available_threads, run_tasks});
 }
 
 const std::string& isa() { return loaded_isa; }

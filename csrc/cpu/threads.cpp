@@ -27,6 +27,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMaxThreads = 1024;
+constexpr auto kPatience = 20us;
 
 void relax() {
 #if defined(__x86_64__)
@@ -78,7 +79,8 @@ class Team {
     context_ = context;
     // Neighbouring tasks go to one thread, which then finds its data still cached the next time.
     for (int i = 0; i < size(); ++i) {
-      shares_[i].next.store((count * i + size() - 1) / size(), std::memory_order_relaxed);
+      shares_[i].begin = (count * i + size() - 1) / size();
+      shares_[i].next.store(shares_[i].begin, std::memory_order_relaxed);
       shares_[i].end = (count * (i + 1) + size() - 1) / size();
     }
     state_ += kJob + kOpen;
@@ -94,7 +96,7 @@ class Team {
 
   struct alignas(64) Share {
     std::atomic<int64_t> next;
-    int64_t end;
+    int64_t begin, end;
   };
 
   void serve(int me) {
@@ -114,9 +116,17 @@ class Team {
   // Does this thread's own share, then helps with the others.
   void work(int me) {
     try {
+      std::chrono::steady_clock::time_point patience_ends;
       for (int i = 0; i < size(); ++i) {
         Share& share = shares_[(me + i) % size()];
-        while (share.next.load(std::memory_order_relaxed) < share.end) {
+        const auto next = [&] { return share.next.load(std::memory_order_relaxed); };
+        // A task's data is in its owner's cache. Fetching it costs more than a short wait.
+        if (i == 1) patience_ends = std::chrono::steady_clock::now() + kPatience;
+        while (i > 0 && next() > share.begin && next() < share.end &&
+               std::chrono::steady_clock::now() < patience_ends) {
+          for (int pause = 0; pause < 16; ++pause) relax();
+        }
+        while (next() < share.end) {
           const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
           if (index < share.end) task_(context_, index);
         }
@@ -172,6 +182,8 @@ bool forked = false;
 }  // namespace
 
 int num_threads() { return forked ? 1 : wanted_threads.load(); }
+
+int available_threads() { return team_is_busy.load(std::memory_order_relaxed) ? 1 : num_threads(); }
 
 void set_num_threads(int64_t count) {
   if (count < 1 || count > kMaxThreads) {

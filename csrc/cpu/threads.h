@@ -6,6 +6,8 @@
 namespace tg::cpu {
 
 int num_threads();
+// 1 while the team is busy, as it is for a kernel that is itself part of a task.
+int available_threads();
 void set_num_threads(int64_t count);
 
 // Calls `task(context, i)` for each i below `count`, on the caller and on whichever workers are

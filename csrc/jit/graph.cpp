@@ -88,6 +88,13 @@ bool Graph::covers(const Operand& operand) const {
   return view.numel() * size_of(view.dtype) == buffers[operand.buffer].bytes && view.is_dense();
 }
 
+bool Graph::is_cut_in_slabs(const Operand& operand) const {
+  const View& view = operand.view;
+  const int axis = operand.split;
+  return axis >= 0 && view.shape[axis] * view.strides[axis] * size_of(view.dtype) ==
+                          buffers[operand.buffer].bytes;
+}
+
 std::vector<std::vector<int>> users_of_buffers(const Graph& graph) {
   std::vector<std::vector<int>> users(graph.buffers.size());
   for (int index = 0; index < int(graph.nodes.size()); ++index) {

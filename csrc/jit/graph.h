@@ -87,6 +87,8 @@ struct Graph {
   bool disjoint(const Operand& a, const Operand& b) const;
   // Whether the operand is every element of its buffer, once.
   bool covers(const Operand& operand) const;
+  // Whether each block of its stage touches just one contiguous slab of the buffer.
+  bool is_cut_in_slabs(const Operand& operand) const;
 };
 
 // For each buffer, the nodes that touch it, in order and once each.

@@ -68,7 +68,9 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
   for (auto [output, value] : writes) {
     std::vector<Value> overwritten;
     for (const auto& [input, input_value] : reads) {
-      if (!graph.disjoint(input, output)) overwritten.push_back(input_value);
+      const bool is_product = input.buffer == Operand::kAbsent;
+      if (is_product ? node.outputs.empty() : !graph.disjoint(input, output))
+        overwritten.push_back(input_value);
       // A lone copy would convert directly, and skip the rounding to the compute type.
       if (input_value == value && input.view.dtype != compute && output.view.dtype != compute) {
         value = builder.step(Opcode::Max, {value, value});

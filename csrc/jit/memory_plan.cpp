@@ -54,16 +54,10 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffe
   std::vector<size_t> stage_of;
   for (size_t stage = 0; stage < graph.stages.size(); ++stage)
     stage_of.insert(stage_of.end(), graph.stages[stage].count, stage);
-  // Whether each block touches just one contiguous slab of the buffer.
   std::vector<bool> in_slabs(graph.buffers.size(), true);
   for (const Node& node : graph.nodes) {
     Node::for_memory(node, [&](const Operand& operand, bool) {
-      const View& view = operand.view;
-      if (operand.split < 0 ||
-          view.shape[operand.split] * view.strides[operand.split] * size_of(view.dtype) !=
-              graph.buffers[operand.buffer].bytes) {
-        in_slabs[operand.buffer] = false;
-      }
+      if (!graph.is_cut_in_slabs(operand)) in_slabs[operand.buffer] = false;
     });
   }
 

@@ -12,6 +12,7 @@ const Pass kPasses[] = {
     {"dead_results", drop_dead_results},
     {"zero_fills", skip_zero_fills},
     {"weight_gradients", merge_weight_gradients},
+    {"renaming", rename_overwritten},
     {"layouts", choose_layouts},
     {"fuse_maps", fuse_maps},
     {"dead_results", drop_dead_results},

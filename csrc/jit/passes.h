@@ -11,6 +11,7 @@ namespace tg::jit {
 void drop_dead_results(Graph& graph);
 void skip_zero_fills(Graph& graph);
 void merge_weight_gradients(Graph& graph);
+void rename_overwritten(Graph& graph);
 void choose_layouts(Graph& graph);
 void fuse_maps(Graph& graph);
 void fuse_epilogues(Graph& graph);

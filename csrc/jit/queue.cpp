@@ -9,7 +9,6 @@
 namespace tg::jit {
 namespace {
 
-constexpr size_t kLongestQueue = 8192;
 // A larger result is computed at once, so that running out of memory raises at its own op.
 constexpr int64_t kLargestResult = int64_t{1} << 30;
 constexpr int64_t kLargestSnapshot = 1 << 20;
@@ -88,11 +87,8 @@ class Jit final : public Deferrer {
  public:
   bool defer(const Instruction& instruction) override {
     Queue* queue = own_queue;
-    if (queue &&
-        (queues_in_use > 1 || queue->is_running || queue->trace.length() >= kLongestQueue)) {
-      if (queue->trace.length() >= kLongestQueue) queue->run();
-      run_conflicting_queues(instruction, queue);
-    }
+    if (queue && (queue->is_running || queue->trace.is_full())) queue->run();
+    if (queue && queues_in_use > 1) run_conflicting_queues(instruction, queue);
     if (queue && try_queueing(queue->trace, instruction)) return true;
     run_conflicting_queues(instruction, nullptr);
     return false;

@@ -58,7 +58,16 @@ int64_t Trace::slot_of(Storage& storage) {
   if (const Slot* slot = find(storage)) return storage.slot = unsigned(slot - slots_.data());
   slots_.push_back({Ref(&storage), storage.data == nullptr});
   ++storage.queues;
+  if (storage.data) unweighed_bytes_ += storage.bytes;
   return storage.slot = unsigned(slots_.size() - 1);
+}
+
+bool Trace::holds_much() {
+  unweighed_bytes_ = 0;
+  int64_t held = 0;
+  for (const Slot& slot : slots_)
+    held += !slot.is_fresh && slot.storage.unique() ? slot.storage->bytes : 0;
+  return held >= kMostHeldBytes;
 }
 
 void Trace::append(const Instruction& instruction) {
@@ -119,7 +128,7 @@ void Trace::clear() {
   slots_.clear();
   key_.clear();
   values_.clear();
-  length_ = 0;
+  length_ = unweighed_bytes_ = 0;
 }
 
 Graph decode(std::span<const int64_t> key, bool with_programs) {

@@ -41,6 +41,10 @@ class Trace {
   // Null if no instruction here touches the storage.
   Slot* find(const Storage& storage);
   size_t length() const { return length_; }
+  // Whether to run now: it is long, or is alone in keeping much memory alive.
+  bool is_full() {
+    return length_ >= kLongest || (unweighed_bytes_ >= kMostHeldBytes && holds_much());
+  }
 
   // The structure: kernels, dtypes, shapes, strides and which views share a storage.
   std::span<const int64_t> key() const { return key_.all(); }
@@ -49,11 +53,16 @@ class Trace {
   std::span<const Slot> slots() const { return slots_; }
 
  private:
+  static constexpr size_t kLongest = 8192;
+  static constexpr int64_t kMostHeldBytes = 32 << 20;
+
   int64_t slot_of(Storage& storage);
+  bool holds_much();
 
   Words key_, values_;
   std::vector<Slot> slots_;
   size_t length_ = 0;
+  int64_t unweighed_bytes_ = 0;
 };
 
 // The graph of a key. Every operand has its `value` set, and no offset. Programs are read only if

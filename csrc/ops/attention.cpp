@@ -88,7 +88,10 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                  const OptionalTensor& mask, double dropout, bool is_causal,
                  std::optional<double> scale, bool shares_heads) {
   const char* op = Attention::name;
-  const DType dtype = common_float_type(op, {query, key, value}), compute = compute_type(dtype);
+  const DType dtype = common_float_type(
+                  op,
+                  {query, key, value, mask && is_float(mask.dtype()) ? Tensor(mask) : Tensor()}),
+              compute = compute_type(dtype);
   if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 + shares_heads ||
       query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2)) {
     fail(Fault::Shape, op, ": needs query (..., l, e), key (..., s, e) and value (..., s, f); got ",

@@ -26,6 +26,15 @@ Matrix<T> head_of(const View& view, int64_t head) {
           view.strides[view.ndim() - 2]};
 }
 
+// A head is short pieces of long rows, which the processor would fetch one miss at a time.
+template <class T>
+void prefetch_rows(Matrix<T> x, int64_t rows, int64_t width) {
+  for (int64_t row = 0; row < std::min<int64_t>(rows, 128); ++row) {
+    for (int64_t column = 0; column < width; column += 64 / sizeof(T))
+      __builtin_prefetch(x.at(row, column).data, 0, 2);
+  }
+}
+
 struct Sizes {
   int64_t heads, queries, keys, width, value_width, block, pitch;
 
@@ -124,7 +133,9 @@ class Head {
 template <class T>
 void attend(const Head<T>& head, const Sizes& sizes, int64_t begin, int64_t end, Matrix<T> y,
             T* statistics) {
+  prefetch_rows(head.q.at(begin, 0), end - begin, sizes.width);
   const Packed<T> values(sizes.keys, sizes.value_width, head.v);
+  prefetch_rows(y.at(begin, 0), end - begin, sizes.value_width);
   const Scratch<T> memory(sizes.block * sizes.pitch);
   const Matrix<T> weights{memory.data(), sizes.pitch};
   for (int64_t first = begin; first < end; first += sizes.block) {
@@ -158,6 +169,10 @@ void attend_backward(const Head<T>& head, const Sizes& sizes, T scale, Matrix<T>
                      const T* statistics, Matrix<T> g, Matrix<T> dq, Matrix<T> dk, Matrix<T> dv) {
   const Packed<T> values(sizes.value_width, sizes.keys, head.v.transposed()),
       keys(sizes.keys, sizes.width, head.k);
+  for (Matrix<T> x : {head.q, dq}) prefetch_rows(x, sizes.queries, sizes.width);
+  for (Matrix<T> x : {g, y}) prefetch_rows(x, sizes.queries, sizes.value_width);
+  prefetch_rows(dk, sizes.keys, sizes.width);
+  prefetch_rows(dv, sizes.keys, sizes.value_width);
   const Scratch<T> memory(2 * sizes.block * sizes.pitch);
   const Matrix<T> weights{memory.data(), sizes.pitch}, slopes = weights.at(sizes.block, 0);
   for (int64_t key = head.visible(sizes.queries); key < sizes.keys; ++key) {

@@ -8,14 +8,7 @@
 namespace tg::cpu {
 namespace {
 
-// Steps along k before a tile is added to C. Summing in such blocks also bounds rounding error.
-constexpr int64_t kDepth = 512;
-
 const int64_t kL2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
-
-int64_t block_depth(int64_t k) {
-  return k <= kDepth ? k : round_up(ceil_div(k, ceil_div(k, kDepth)), 16);
-}
 
 template <class T>
 struct StridedTile {
@@ -78,13 +71,13 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
                       nullptr,
                       addend.row_stride,
                       0};
-  for (int64_t row = 0, strip = 0; row < m; row += height, ++strip) {
+  for (int64_t row = 0, strip = 0, rows = 0; row < m; row += rows, ++strip) {
     if (packs_a && row % kBand == 0) {
       pack_strips(std::min(kBand, m - row), depth, height, a.at(row, 0), strips.data());
       strip = 0;
     }
     tile.a = packs_a ? &strips[strip * depth * kMaxRows] : a.at(row, 0).data;
-    const int64_t rows = std::min<int64_t>(height, m - row);
+    rows = packs_a ? std::min<int64_t>(height, m - row) : next_tile_rows(m - row, height);
     for (int64_t column = 0; column < n; column += kWidth) {
       const int64_t width = std::min(kWidth, n - column), vectors = ceil_div(width, kLanes<T>);
       tile.b = b.at(0, column).data;
@@ -121,7 +114,8 @@ int64_t block_columns(int64_t k) {
 template <class T>
 bool reads_in_place(int64_t m, int64_t n, int64_t k, Matrix<T> b) {
   const int64_t span_bytes = block_depth(k) * std::abs(b.row_stride) * sizeof(T);
-  return b.column_stride == 1 && n % kLanes<T> == 0 && (m <= 12 || span_bytes <= (128 << 10));
+  return b.column_stride == 1 && n % kLanes<T> == 0 &&
+         (m <= 12 || span_bytes <= (128 << 10) || std::abs(b.row_stride) <= 2 * kPanelWidth<T>);
 }
 
 template <class T>

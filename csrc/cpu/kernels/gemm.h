@@ -28,6 +28,12 @@ inline constexpr int kPanelVectors = kVectorRegisters / 8;
 template <class T>
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 
+// Steps along k before a tile is added to C. Summing in such blocks also bounds rounding error.
+inline constexpr int64_t kDepth = 512;
+inline int64_t block_depth(int64_t k) {
+  return k <= kDepth ? k : round_up(ceil_div(k, round_up(ceil_div(k, kDepth), 2)), 16);
+}
+
 // B, with rows that can be read in whole vectors.
 template <class T>
 struct Panels {

@@ -44,8 +44,7 @@ void multiply_indexed(int64_t m, int64_t n, int64_t k, IndexedMatrix<const T> a,
                           adds_now,
                           width - (vectors - 1) * kLanes<T>};
       for (int64_t left = m; left > 0;) {
-        // The last two tiles share what is left, because a tile of one or two rows is slow.
-        const int64_t rows = left >= 2 * height ? height : left > height ? left / 2 : left;
+        const int64_t rows = next_tile_rows(left, height);
         kTileKernels<IndexedTile<T>>[vectors - 1][rows - 1](tile);
         tile.a.rows += rows, tile.c.rows += rows, left -= rows;
       }

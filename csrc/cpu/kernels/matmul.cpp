@@ -1,5 +1,6 @@
 // Batched matrix products: picks the cheaper way round, and shares blocks of C among threads.
 #include "cpu/kernels/gemm.h"
+#include "cpu/kernels/rows.h"
 #include "cpu/loop_nest.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -63,17 +64,30 @@ double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T>
          vectors * (double(k) * packing + double(m) * storing);
 }
 
+// The addend, or a copy of it in `sums` if its rows are not contiguous.
+template <class T>
+Matrix<T> contiguous_addend(Matrix<T> addend, int64_t m, int64_t n, Matrix<T> sums) {
+  if (!addend.data || addend.column_stride == 1 || n == 1) return addend;
+  copy_block(m, n, addend.block(), sums.block());
+  return sums;
+}
+
+// Takes finished sums through the epilogue, or else to C.
+template <class T>
+void deliver(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n, Block sums) {
+  if (!p.epilogue) return copy_block(m, n, sums, p.c.at(row, column).block());
+  SmallVector<Block, 16> blocks{sums};
+  for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
+  map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
+}
+
 // One block of C. `panels` are its columns of B, if they are packed.
 template <class T>
 void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n,
                     const Panels<T>* panels) {
   const Matrix<T> a = p.a.at(row, 0), b = p.b.at(0, column), c = p.c.at(row, column);
-  Matrix<T> addend = p.addend.at(row, column);
   const auto multiply_into = [&](Matrix<T> sums) {
-    if (addend.data && addend.column_stride != 1 && n > 1) {
-      copy_block(m, n, addend.block(), sums.block());
-      addend = sums;
-    }
+    const Matrix<T> addend = contiguous_addend(p.addend.at(row, column), m, n, sums);
     if (panels) return multiply_panels(m, n, p.k, a, *panels, sums, addend);
     if (!suits_dots(p.n, p.k, a, b)) return multiply(m, n, p.k, a, b, sums, addend);
     for (int64_t i = 0; i < m; ++i) {
@@ -83,21 +97,23 @@ void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m,
       }
     }
   };
-  if (c.data && (c.column_stride == 1 || n == 1)) return multiply_into(c);
+  if (c.data && (c.column_stride == 1 || n == 1)) {
+    multiply_into(c);
+    if (p.epilogue) deliver(p, row, column, m, n, c.block());
+    return;
+  }
   const Scratch<T> buffer(m * n);
   multiply_into({buffer.data(), n});
-  if (!p.epilogue) return copy_block(m, n, Block::of(buffer.data(), n), c.block());
-  SmallVector<Block, 16> blocks{Block::of(buffer.data(), n)};
-  for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
-  map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
+  deliver(p, row, column, m, n, Block::of(buffer.data(), n));
 }
 
 template <class T>
 void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n) {
   // An epilogue takes a band of rows while it is still in the L1 cache. All bands share one
   // packing.
-  const int64_t band = std::max<int64_t>((24 << 10) / sizeof(T) / n / 24 * 24, 12);
-  const bool in_bands = p.epilogue && p.c.column_stride == 1 && m > band && p.k <= 512 &&
+  const int64_t band =
+      std::max<int64_t>((24 << 10) / sizeof(T) / n / 24 * 24, p.a.column_stride == 1 ? 12 : 48);
+  const bool in_bands = p.epilogue && p.c.column_stride == 1 && m > band && p.k <= kDepth &&
                         !suits_dots(p.n, p.k, p.a, p.b);
   if (!in_bands && !p.is_packed) return multiply_block<T>(p, row, column, m, n, nullptr);
   const Scratch<T> memory(p.is_packed ? 0 : packed_size<T>(p.k, n));
@@ -106,6 +122,42 @@ void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, 
   for (int64_t first = 0, height = in_bands ? band : m; first < m; first += height) {
     multiply_block(p, row + first, column, std::min(height, m - first), n, &panels);
   }
+}
+
+// A weight's gradient is small but deep, and each thread has just made its own rows of the factors.
+// So threads take whole blocks along k. Adding those in order gives the same bits as one pass.
+template <class T>
+bool try_sharing_depth(const Product<T>& p) {
+  const int64_t depth = block_depth(p.k), parts = ceil_div(p.k, std::max<int64_t>(depth, 1)),
+                threads = host.num_threads();
+  if (p.k <= std::max({kDepth, p.m, p.n}) || threads == 1 ||
+      (parts % threads && parts < 4 * threads) || parts * p.m * p.n > (1 << 20) ||
+      p.m * p.n < 256 || suits_dots(p.n, p.k, p.a, p.b)) {
+    return false;
+  }
+  const int64_t size = round_up(p.m * p.n, 16);
+  const Scratch<T> sums(parts * size);
+  parallel_tasks(parts, [&](int64_t part) {
+    const int64_t step = part * depth, steps = std::min(depth, p.k - step);
+    const Matrix<T> a = p.a.at(0, step), c{&sums[part * size], p.n};
+    Matrix<T> addend = part ? Matrix<T>() : contiguous_addend(p.addend, p.m, p.n, c);
+    if (p.is_packed)
+      return multiply_panels(p.m, p.n, steps, a, packed_panels(p.k, p.n, p.b.data).at(step, 0), c,
+                             addend);
+    multiply(p.m, p.n, steps, a, p.b.at(step, 0), c, addend);
+  });
+  const int64_t band = std::max<int64_t>(2048 / p.n, p.c.column_stride == 1 ? 1 : 16);
+  parallel_for(ceil_div(p.m, band), band * p.n * (parts + (p.epilogue ? p.epilogue->cost : 1)),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t row = begin * band; row < end * band; row += band) {
+                   const int64_t rows = std::min(band, p.m - row);
+                   T* total = &sums[row * p.n];
+                   for (int64_t part = 1; part < parts; ++part)
+                     map_row(rows * p.n, total, std::plus<>(), total, total + part * size);
+                   deliver(p, row, 0, rows, p.n, Block::of(total, p.n));
+                 }
+               });
+  return true;
 }
 
 // Blocks of C. An element's value does not depend on the cuts, so they may follow the threads.
@@ -119,7 +171,7 @@ Grid choose_grid(const Product<T>& p, int64_t batch) {
   const int64_t work = p.m * std::max<int64_t>(p.n, kLanes<T>) * std::max<int64_t>(p.k, 8);
   if (work < 2 * kTaskWork) return {p.m, p.n};
 
-  const bool buffered = p.epilogue || p.c.column_stride != 1;
+  const bool buffered = !p.c.data || p.c.column_stride != 1;
   const int64_t panels = ceil_div(p.n, kWidth);
   int64_t across = ceil_div(p.n, block_columns<T>(p.k));
   int64_t down = buffered ? ceil_div(p.m * ceil_div(p.n, across), 128 << 10) : 1;
@@ -156,17 +208,15 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
   const Program* epilogue = attributes.epilogue;
   const View& out = *outputs[0];
   const int ndim = out.ndim();
-  Product<T> first{
-      out.shape[ndim - 2],
-      out.shape.back(),
-      inputs[0]->shape.back(),
-      matrix_of<T>(inputs[0]),
-      matrix_of<T>(inputs[1]),
-      {},
-      epilogue ? Matrix<T>{nullptr, out.strides[ndim - 2], out.strides.back()} : matrix_of<T>(&out),
-      epilogue,
-      bool(attributes.is_packed),
-      {}};
+  Product<T> first{out.shape[ndim - 2],        out.shape.back(),
+                   inputs[0]->shape.back(),    matrix_of<T>(inputs[0]),
+                   matrix_of<T>(inputs[1]),    {},
+                   matrix_of<T>(&out),         epilogue,
+                   bool(attributes.is_packed), {}};
+  // The sums may wait for the epilogue in its first output, unless it still has to read that.
+  const auto is_out = [&](const View* input) { return input->data() == out.data(); };
+  if (out.dtype != kDTypeOf<T> || std::ranges::any_of(inputs.subspan(3), is_out))
+    first.c.data = nullptr;
   if (inputs[2]) {
     const Block addend = block_of(*inputs[2], ndim);
     first.addend = {inputs[2]->data<T>(), addend.row_stride, addend.column_stride};
@@ -184,6 +234,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
   if (flips) first.transpose();
 
   const int64_t batch = out.shape.first(ndim - 2).product();
+  if (batch == 1 && first.k > kDepth && try_sharing_depth(first)) return;
   const Grid grid = choose_grid(first, batch);
   if (batch == 1 && grid.height >= first.m && grid.width >= first.n) {
     return multiply_part(first, 0, 0, first.m, first.n);
@@ -204,7 +255,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
       p.a.data += batches.offset(flips, item);
       p.b.data += batches.offset(!flips, item);
       p.addend.data += batches.offset(2, item);
-      if (!epilogue) p.c.data += batches.offset(3, item);
+      if (p.c.data) p.c.data += batches.offset(inputs.size(), item);
       for (size_t i = 0; i < p.extras.size(); ++i) {
         p.extras[i] = p.extras[i].shifted(batches.offset(3 + i, item));
       }

@@ -20,6 +20,11 @@ int tile_height(int64_t columns) {
   return rows_for(int(ceil_div(std::min(columns, kPanelWidth<T>), kLanes<T>)));
 }
 
+// The last two tiles share what is left, because a tile of one or two rows is slow.
+inline int64_t next_tile_rows(int64_t left, int64_t height) {
+  return left >= 2 * height ? height : left > height ? left / 2 : left;
+}
+
 template <class Tile, int kRows, int kVectors>
 void multiply_tile(const Tile& given) {
   using T = typename Tile::Element;

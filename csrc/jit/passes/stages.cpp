@@ -17,6 +17,8 @@ namespace {
 
 constexpr int64_t kFewestUnits = 6;         // Fewer would not share out evenly.
 constexpr int64_t kBlockBytes = 384 << 10;  // What one kernel may touch for a block: part of L2.
+// A stage keeps alive what it moves ahead of itself or leaves for later. It ends at this much.
+constexpr int64_t kMostHeldBytes = 4 << 20;
 constexpr int64_t kSmallWeightBytes = 32 << 10;
 constexpr double kLeastSeedWork = 2048, kLeastStageWork = 1 << 17, kAmpleKernelWork = 1 << 19;
 
@@ -102,6 +104,8 @@ class OpenStage {
     const int64_t bytes = weight_bytes(node, split);
     if (bytes <= kSmallWeightBytes) return true;
     if (node.as<kernel::Convolution>()) return rows_of(node) * 64 >= bytes;
+    if (node.inputs[0].view.strides.back() != 1)
+      return false;  // A weight's gradient: its rows are not the batch.
     const bool is_looped = users_[node.inputs[1].buffer].size() > 8 && bytes <= (1 << 20);
     return is_looped || (rows_of(node) >= 96 && rows_of(node) * 2048 >= bytes);
   }
@@ -204,7 +208,15 @@ class Scheduler {
     stage_of_[seed] = seed;
     release(seed);
     std::vector<int> postponed;
-    while (!ready_.empty()) {
+    int64_t held_bytes = 0;
+    const auto hold = [&](const std::vector<Operand>& operands) {
+      for (const Operand& operand : operands) {
+        if (operand.is_memory() && graph_.buffers[operand.buffer].is_temporary() &&
+            !graph_.is_cut_in_slabs(operand))
+          held_bytes += bytes_of(operand.view);
+      }
+    };
+    while (!ready_.empty() && held_bytes < kMostHeldBytes) {
       const int index = pop();
       bool follows_stage = false, must_wait = false;
       for (int earlier : order_.before[index]) {
@@ -214,10 +226,13 @@ class Scheduler {
       }
       if (!must_wait && stage.try_adding(index)) {
         stage_of_[index] = seed;
+        hold(graph_.nodes[index].outputs);
       } else if (follows_stage) {
+        hold(graph_.nodes[index].inputs);
         postponed.push_back(index);
         continue;
       } else {  // It can go first, and what waits for it may still join.
+        hold(graph_.nodes[index].outputs);
         emit_alone(std::move(graph_.nodes[index]));
       }
       release(index);
