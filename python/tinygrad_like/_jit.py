@@ -6,7 +6,7 @@ import copy
 import functools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from tinygrad_like import _C
 from tinygrad_like.nn.modules.module import Module
@@ -88,10 +88,10 @@ def _jit_module(module: Module) -> Module:
         return module
     kind = type(module)
     namespace = {"__slots__": ("__call__",), "__module__": kind.__module__, "__doc__": kind.__doc__}
-    twin = object.__new__(type(kind.__name__, (JittedModule, kind), namespace))
+    twin: Module = object.__new__(type(kind.__name__, (JittedModule, kind), namespace))
     object.__setattr__(twin, "__dict__", vars(module))
     object.__setattr__(twin, "__call__", _C.Jit(module))
-    return cast(Module, twin)
+    return twin
 
 
 def _jit_function(function: Callable[Arguments, Result]) -> JittedFunction[Arguments, Result]:

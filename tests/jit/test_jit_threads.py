@@ -171,6 +171,26 @@ def test_fork_inside_a_call_while_another_thread_has_a_queue():
     assert run_python(code) == "0 402.0 2.0"
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_fork_while_another_thread_runs_its_queue():
+    code = """
+        import os, signal, threading, time
+        import tinygrad_like as tg
+        weight = tg.ones(1024, 1024)
+        step = tg.jit(lambda: weight.copy_(weight @ weight / 1024))
+        def spin():
+            while True:
+                step()
+        threading.Thread(target=spin, daemon=True).start()
+        time.sleep(0.1)
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(0 if weight.mean() == 1 else 1)
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
+
+
 def test_ctrl_c_never_splits_an_optimizer_step():
     code = """
         import signal

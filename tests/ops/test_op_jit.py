@@ -6,7 +6,7 @@ import numpy as np
 
 import tinygrad_like as tg
 from ops import layouts
-from ops.harness import TOLERANCE, Run, assert_all_close, for_each, to_numpy, vjp
+from ops.harness import TOLERANCE, Run, assert_close, for_each, to_numpy, vjp
 from ops.sampling import Scale
 from ops.table import OPS
 
@@ -36,7 +36,9 @@ def check(run, amid_other_ops, layout=layouts.contiguous):
         kinds, values = outcome(jitted, seed)
         expected_kinds, expected = outcome(function, seed)
         assert kinds == expected_kinds, run
-        assert_all_close(values, expected, TOLERANCE.get(run.dtype, 0), run)
+        for (dtype, _), actual, wanted_values in zip(kinds, values, expected, strict=True):
+            tolerance = TOLERANCE.get(dtype.name, 0)  # Integer inputs may give floats.
+            assert_close(actual, wanted_values, tolerance, run)
 
 
 @for_each(OPS)
