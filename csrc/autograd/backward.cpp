@@ -1,9 +1,12 @@
 #include "autograd/backward.h"
 
+#include <pthread.h>
+
 #include <unordered_map>
 
 #include "autograd/gradient_math.h"
 #include "autograd/variable.h"
+#include "core/submit.h"
 
 namespace tg {
 
@@ -71,7 +74,7 @@ class Walk {
 
   Backend* backend = nullptr;
   Tensors found;                                   // The gradient of each target.
-  SmallVector<std::pair<Tensor, Tensor>, 8> kept;  // Without targets: tensors and their gradients.
+  SmallVector<std::pair<Tensor, Tensor>, 8> kept;  // For `.grad`; with targets, only of non-leaves.
 
  private:
   struct Slot {
@@ -133,14 +136,7 @@ class Walk {
     for (const auto& [output, shared_hook] : hooks) {
       const Hook hook = *shared_hook;
       const Tensor replacement = hook && gradients[output] ? hook(gradients[output]) : Tensor();
-      if (!replacement) continue;
-      if (replacement.shape() != gradients[output].shape() ||
-          replacement.dtype() != gradients[output].dtype()) {
-        fail(Fault::Runtime, op_, ": a hook changed a ", gradients[output].dtype(),
-             " gradient of shape ", gradients[output].shape(), " into ", replacement.dtype(),
-             " of shape ", replacement.shape());
-      }
-      gradients[output] = replacement;
+      if (replacement) gradients[output] = replacement;
     }
   }
 
@@ -150,7 +146,12 @@ class Walk {
     for (size_t i = 0; i < gradients.size(); ++i) {
       if (!gradients[i]) continue;
       any = true;
-      if (targets_.empty() && node.outputs[i].keeper) {
+      const Node::Output& expected = node.outputs[i];
+      if (gradients[i].dtype() != expected.dtype || gradients[i].shape() != expected.shape) {
+        fail(Fault::Runtime, op_, ": a hook changed a ", expected.dtype, " gradient of shape ",
+             expected.shape, " into ", gradients[i].dtype(), " of shape ", gradients[i].shape());
+      }
+      if (node.outputs[i].keeper && (targets_.empty() || !node.is_leaf)) {
         kept.emplace_back(Tensor(node.outputs[i].keeper), gradients[i]);
       }
     }
@@ -248,6 +249,18 @@ Tensor Backward::take_collected_or_zeros(int input) {
 
 namespace {
 
+// A long kernel lets other threads run, and two of them must not add to one `.grad` at once.
+bool is_committing = false;
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { is_committing = false; });
+struct ExclusiveCommit {
+  ExclusiveCommit() {
+    wait_while(is_committing);
+    is_committing = true;
+  }
+  ~ExclusiveCommit() { is_committing = false; }
+};
+
 bool can_add_in_place(const Tensor& total) {
   return !grad_enabled && !total->node && !total.view().storage->read_only &&
          !total.view().may_repeat_elements();
@@ -267,19 +280,21 @@ void backward(Inputs roots, Inputs seeds, BackwardOptions options, Inputs only) 
   walk.run(roots, seeds);
   for (size_t i = 0; i < only.size(); ++i) {
     const auto is_same = [&](const Tensor& other) { return other.is(only[i]); };
-    if (walk.found[i] && std::none_of(only.begin(), only.begin() + i, is_same)) {
+    if (walk.found[i] && !retains_grad(only[i]) &&
+        std::none_of(only.begin(), only.begin() + i, is_same)) {
       walk.kept.emplace_back(only[i], std::move(walk.found[i]));
     }
   }
+  const ExclusiveCommit commit;
   // A seed may itself be some tensor's `.grad`, which is about to change.
+  SmallVector<const Storage*, 16> written;
+  for (const auto& [tensor, gradient] : walk.kept) {
+    if (tensor->grad) written.push_back(tensor->grad.view().storage.get());
+  }
+  std::ranges::sort(written);
   for (auto& [tensor, gradient] : walk.kept) {
-    const auto is_written = [&, &gradient = gradient](const auto& other) {
-      return other.first->grad &&
-             overlap_of(other.first->grad.view(), gradient.view()) != Overlap::None;
-    };
-    if (!is_exclusive(gradient) && std::ranges::any_of(walk.kept, is_written)) {
+    if (std::ranges::binary_search(written, gradient.view().storage.get()))
       gradient = gradient_math::copy_like(gradient, tensor);
-    }
   }
   for (auto& [tensor, gradient] : walk.kept) {
     const Tensor& total = tensor->grad;

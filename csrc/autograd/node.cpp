@@ -26,10 +26,13 @@ void Node::add_output(const Tensor& tensor) {
 
 void Node::save(const Tensor& tensor, int index, bool is_output) {
   if (!tensor) return;
-  // An output points to this node, so holding the output itself would make a cycle.
-  const bool may_move = !is_output && !tensor->is_shared && !tensor.view().is_contiguous();
-  Tensor held = is_output || may_move ? alias(tensor) : tensor;
-  if (may_move) {  // A kernel may need these very strides.
+  // An output points to this node, and so may an input after a write in place: holding either would
+  // make a cycle. An alias also keeps the strides that a kernel may need.
+  const Node* made_by = static_cast<Node*>(tensor->node.get());
+  const bool is_safe =
+      tensor.is_number() || (made_by && made_by->is_leaf && tensor.view().is_contiguous());
+  Tensor held = is_safe ? tensor : alias(tensor);
+  if (!is_safe && !is_output) {
     held->node = tensor->node;
     held->output_index = tensor->output_index;
   }

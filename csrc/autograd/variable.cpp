@@ -18,6 +18,14 @@ Node& graph_node(const char* op, const Tensor& tensor) {
   return *node_of(tensor);
 }
 
+bool lies_within(const View& part, const View& whole) {
+  const auto [low, high] = part.reach();
+  const auto [whole_low, whole_high] = whole.reach();
+  return part.dtype == whole.dtype && whole.numel() > 0 &&
+         part.offset + low >= whole.offset + whole_low &&
+         part.offset + high <= whole.offset + whole_high;
+}
+
 void make_leaf(const Tensor& tensor) {
   if (!is_float(tensor.dtype())) {
     fail(Fault::DType, "only floating-point tensors can require grad, got ", tensor.dtype(),
@@ -89,6 +97,8 @@ Tensor detach(const Tensor& tensor) {
 }
 
 void detach_in_place(const Tensor& tensor) {
+  if (requires_grad(base_of(tensor)))
+    fail(Fault::Runtime, "detach_: cannot detach a view in place; use detach()");
   if (tensor->node) tensor->node->forget(*tensor);
   tensor->node = {};
   tensor->base = {};
@@ -112,7 +122,11 @@ void set_data(const Tensor& tensor, const Tensor& source) {
   tensor->hidden_layout = false;
   ++tensor->rebinds;
   if (node && !same_kind) {
-    auto hooks = std::move(node->hooks);
+    auto hooks = std::exchange(node->hooks, {});
+    add_hook(tensor, [](const Tensor&) -> Tensor {
+      fail(Fault::Runtime,
+           "backward: a leaf's dtype or shape has changed since the forward pass; run that again");
+    });
     make_leaf(tensor);
     node_of(tensor)->hooks = std::move(hooks);
   }
@@ -132,7 +146,9 @@ void set_history(const Tensor& tensor, Edge edge) {
 
 const Tensor& base_of(const Tensor& tensor) {
   // Assigning the base's `.data` leaves its views behind.
-  if (tensor->base && tensor->base.view().storage.get() != tensor.view().storage.get()) {
+  if (tensor->base &&
+      (tensor->base.view().storage.get() != tensor.view().storage.get() ||
+       (tensor->base->rebinds > 0 && !lies_within(tensor.view(), tensor->base.view())))) {
     tensor->base = {};
   }
   return tensor->base;
@@ -152,7 +168,10 @@ bool can_move(const Tensor& tensor) {
 
 void move_to_contiguous(const Tensor& tensor) {
   const Tensor moved = tensor.new_empty(tensor.shape());
-  submit_copy(tensor.view(), moved.view());
+  const View old = tensor.view();
+  submit_copy(old, moved.view());
+  if (tensor.view().storage.get() != old.storage.get())
+    return;  // Another thread moved it meanwhile.
   moved.view().storage->version = tensor.view().storage->version;  // The values have not changed.
   tensor->view = moved.view();
   tensor->hidden_layout = false;

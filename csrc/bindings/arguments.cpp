@@ -34,6 +34,9 @@ int64_t to_integer(py::handle object) {
 
 double to_real(py::handle object) {
   if (!PyNumber_Check(object.ptr())) reject(object);
+  if (is_tensor(object) && grad_enabled && requires_grad(tensor_of(object))) {
+    throw WrongType{"a tensor that requires grad, whose gradient would be lost"};
+  }
   const double value = PyFloat_AsDouble(object.ptr());
   if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
   return value;

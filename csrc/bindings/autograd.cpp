@@ -2,6 +2,7 @@
 #include "autograd/apply.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
+#include "ops/copy.h"
 #include "ops/write.h"
 
 namespace tg::python {
@@ -15,10 +16,14 @@ Tensors optional_tensors(py::handle sequence) {
   return tensors;
 }
 
+// The gradient of a mean is one value, expanded. Python may want to write to it, or to view it.
+Tensor for_python(const Tensor& gradient) {
+  return gradient && gradient.view().may_repeat_elements() ? ops::contiguous(gradient) : gradient;
+}
+
 // The node of an autograd.Function. `derivative(saved, gradients)` gives one value for each input.
-struct PythonNode final : Node {
+struct PythonNode final : PythonDerivative {
   std::string op;
-  py::object derivative;
   SmallVector<std::pair<int, bool>, 4> saved_keys;
 
   const char* name() const override { return op.c_str(); }
@@ -31,7 +36,8 @@ struct PythonNode final : Node {
   void backward(Backward& pass) override {
     Tensors saved, gradients;
     for (const auto& [index, is_output] : saved_keys) saved.push_back(unpack(index, is_output));
-    for (size_t i = 0; i < outputs.size(); ++i) gradients.push_back(pass.grad_or_zeros(int(i)));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      gradients.push_back(for_python(pass.grad_or_zeros(int(i))));
     const py::tuple results = derivative(to_object(saved), to_object(gradients));
     for (int i = 0; i < pass.input_count(); ++i) {
       if (results[i].is_none() || !pass.needs(i)) continue;
@@ -49,8 +55,8 @@ struct PythonNode final : Node {
 
 // Puts the float results of a Function's forward into the graph. `dirty` are inputs that it
 // changed.
-Tensors record_function(std::string_view name, py::handle derivative, py::handle given_inputs,
-                        Inputs results, py::handle given_saved, Inputs dirty) {
+py::object record_function(std::string_view name, py::handle derivative, py::handle given_inputs,
+                           Inputs results, py::handle given_saved, Inputs dirty) {
   const Tensors inputs = optional_tensors(given_inputs);
   const auto position = [](Inputs list, const Tensor& tensor) {
     return size_t(std::ranges::find(list, tensor.get(), &Tensor::get) - list.begin());
@@ -75,14 +81,19 @@ Tensors record_function(std::string_view name, py::handle derivative, py::handle
       ops::record_write(results[i], std::exchange(outputs[i], results[i]));
       continue;
     }
-    // A write to an output that is an input's memory could not be recorded rightly, so forbid it.
-    for (const Tensor& input : inputs) {
+    // A write to an output that shares memory could not be recorded rightly, so forbid it.
+    Tensors others;
+    others.append(std::span(outputs.data(), i));
+    others.append(inputs);
+    for (const Tensor& input : others) {
       if (!input || input.view().storage.get() != results[i].view().storage.get()) continue;
       track_view(outputs[i], input);
       outputs[i]->follows_base = false;
     }
   }
-  return outputs;
+  const py::tuple objects = to_object(outputs);
+  for (py::handle object : objects) track(object);
+  return objects;
 }
 
 struct HookHandle {
@@ -91,9 +102,7 @@ struct HookHandle {
 
 py::object register_hook(Self x, py::handle function) {
   if (!PyCallable_Check(function.ptr())) reject(function);
-  // The hook may refer to the tensor.
-  if (!PyObject_GC_IsTracked(static_cast<PyObject*>(x->python_object)))
-    PyObject_GC_Track(x->python_object);
+  track(static_cast<PyObject*>(x->python_object));
   return py::cast(
       HookHandle{add_hook(x, PythonHook{py::reinterpret_borrow<py::object>(function)})});
 }
@@ -112,8 +121,9 @@ Tensors chosen_inputs(py::handle inputs) {
 }  // namespace
 
 Tensor PythonHook::operator()(const Tensor& gradient) const {
-  const py::object result = function(gradient);
-  if (result.is_none()) return {};
+  const Tensor shown = for_python(gradient);
+  const py::object result = function(shown);
+  if (result.is_none()) return shown;
   if (!is_tensor(result))
     fail(Fault::Type, "a gradient hook must return a tensor or None, got ", type_name(result));
   return tensor_of(result);
@@ -159,7 +169,11 @@ void bind_autograd(py::module_& module) {
   internal(
       "run_grad", "outputs, gradients, retain_graph, create_graph, inputs",
       [](Inputs roots, py::handle seeds, std::optional<bool> retain, bool create, Inputs inputs) {
-        return gradients_of(roots, optional_tensors(seeds), inputs, options_for(retain, create));
+        Tensors gradients =
+            gradients_of(roots, optional_tensors(seeds), inputs, options_for(retain, create));
+        const GradMode mode(create);
+        for (Tensor& gradient : gradients) gradient = for_python(gradient);
+        return gradients;
       },
       "Returns gradients; None for an unused input.");
   internal("record_function", "name, derivative, inputs, results, saved, dirty", record_function,

@@ -24,14 +24,12 @@ Tensor with_memory(Tensor empty) {
 
 // Null leaves the memory as it is.
 Tensor filled(const Dims& shape, const Operand& value, DType dtype, const Options& options) {
-  const GradMode mode(false);
   dtype = options.dtype.value_or(dtype);
   return options.finish(value ? ops::full(shape, value, dtype, *options.backend)
                               : with_memory(Tensor::empty(shape, dtype, *options.backend)));
 }
 
 Tensor filled_like(Self model, const Operand& value, const Options& options) {
-  const GradMode mode(false);
   const Tensor result = ops::empty_like(model, options.dtype.value_or(model.dtype()));
   return options.finish(value ? ops::fill_(result, value) : with_memory(result));
 }

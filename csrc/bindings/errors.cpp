@@ -41,7 +41,7 @@ void raise_current_exception() {
   } catch (const py::builtin_exception& error) {
     error.set_error();
   } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
+    PyErr_SetString(PyExc_MemoryError, "not enough memory for an op's working space");
   } catch (const std::length_error&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

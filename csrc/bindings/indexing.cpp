@@ -44,6 +44,13 @@ Subscript to_subscript(PyObject* item) {
 }
 
 Subscripts to_subscripts(py::handle key) {
+  // As in PyTorch, a list of index tensors is one for each dim.
+  const auto is_whole_index = [](py::handle item) {
+    return is_tensor(item) ? tensor_of(item).ndim() > 0 : PySlice_Check(item.ptr());
+  };
+  if (PyList_Check(key.ptr()) && std::any_of(key.begin(), key.end(), is_whole_index)) {
+    return to_subscripts(checked(PyList_AsTuple(key.ptr())));
+  }
   Subscripts subscripts;
   if (PyTuple_Check(key.ptr())) {
     for (py::handle item : py::reinterpret_borrow<py::tuple>(key))
@@ -65,7 +72,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
         const Tensor& x = tensor_of(self);
         const Operand operand = to_operand(value);
         ops::set_item(x, to_subscripts(key),
-                      operand ? operand : Operand(copy_of_data(value, x.dtype())));
+                      operand ? operand : Operand(converted_data(value, x.dtype())));
         return 0;
       },
       -1);
@@ -94,7 +101,8 @@ void def_writing(const std::string& name, const std::string& parameters,
   def_pointer({name + "_", parameters, doc + " In place.", kMethod}, write);
   define({name, parameters, doc + " On a copy."}, annotations_of(write),
          [write](Arguments& arguments) {
-           const py::object copy = to_object(ops::clone(to_tensor(arguments.next())));
+           const py::object copy =
+               to_object(ops::as_if_contiguous(ops::clone(to_tensor(arguments.next()))));
            arguments.taken = 0;
            arguments.values[0] = copy.ptr();
            return wrap(call_with(write, arguments));

@@ -6,6 +6,7 @@
 #include "core/submit.h"
 #include "ops/arrange.h"
 #include "ops/copy.h"
+#include "ops/views.h"
 
 namespace tg::python {
 namespace {
@@ -108,10 +109,8 @@ Tensor copy_of_lists(py::handle data, NestedList& lists, DType dtype) {
   const Tensor wide = Tensor::empty(lists.shape, as_reals ? DType::Float64 : DType::Int64);
   char* memory = host_data(wide.view());
   const auto check_range = [&](const auto* values) {
-    if (!is_integer(dtype) || dtype == wide.dtype() || wide.numel() == 0) return;
-    const auto [lowest, highest] = std::minmax_element(values, values + wide.numel());
-    ops::as_element("tensor", *lowest, dtype);
-    ops::as_element("tensor", *highest, dtype);
+    if (!is_integer(dtype) || dtype == wide.dtype()) return;
+    for (int64_t i = 0; i < wide.numel(); ++i) ops::as_element("tensor", values[i], dtype);
   };
   if (as_reals) {
     lists.fill(
@@ -154,6 +153,10 @@ bool is_plain_data(py::handle data) {
 
 Tensor copy_of_data(py::handle data, std::optional<DType> dtype) {
   const GradMode mode(false);
+  return converted_data(data, dtype);
+}
+
+Tensor converted_data(py::handle data, std::optional<DType> dtype) {
   if (PyRange_Check(data.ptr())) return copy_of_data(checked(PySequence_List(data.ptr())), dtype);
   Tensor source = is_tensor(data) ? tensor_of(data) : share_array(data, false);
   if (!source) {
@@ -165,8 +168,11 @@ Tensor copy_of_data(py::handle data, std::optional<DType> dtype) {
     }
     if (lists.holds_tensors) {
       Tensors parts;
-      for (py::handle item : checked(PySequence_Tuple(data.ptr())))
-        parts.push_back(copy_of_data(item, dtype));
+      for (py::handle item : checked(PySequence_Tuple(data.ptr()))) {
+        const Tensor part = converted_data(item, dtype);
+        parts.push_back(is_tensor(item) && part.numel() == 1 ? ops::view(part, {})
+                                                             : part);  // As in PyTorch.
+      }
       return ops::stack(parts, 0);
     }
     source = share_array(shareable_array(data), true);

@@ -13,6 +13,8 @@ bool is_numpy_scalar(py::handle object);
 
 // A new tensor with the values of a number, a nested list, an array or a tensor.
 Tensor copy_of_data(py::handle data, std::optional<DType> dtype);
+// The same, but tensors in `data` stay in their graphs.
+Tensor converted_data(py::handle data, std::optional<DType> dtype);
 // Whether `data` is Python numbers or lists of them, which have no dtype of their own.
 bool is_plain_data(py::handle data);
 

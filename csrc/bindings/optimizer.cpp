@@ -43,42 +43,59 @@ void for_parameters_with_gradients(py::handle groups, const Visit& visit) {
   });
 }
 
-// Whether one run of the formula serves both: the same keys, and equal values other than tensors.
-bool are_alike(py::handle a, py::handle b) {
-  const auto size = [](py::handle state) { return state ? PyDict_GET_SIZE(state.ptr()) : 0; };
-  if (size(a) != size(b)) return false;
-  PyObject *key, *value;
-  for (Py_ssize_t position = 0; a && b && PyDict_Next(a.ptr(), &position, &key, &value);) {
-    PyObject* other = PyDict_GetItem(b.ptr(), key);
-    if (other == value) continue;
-    if (!other || is_tensor(value) != is_tensor(other)) return false;
-    const bool is_number = PyLong_CheckExact(value) || PyFloat_CheckExact(value);
-    if (!is_tensor(value) && !(is_number && Py_TYPE(other) == Py_TYPE(value) &&
-                               py::handle(value).equal(py::handle(other))))
-      return false;
+// A parameter's state, read out once.
+struct State {
+  py::object dict;  // Null before the first step.
+  SmallVector<std::pair<py::object, py::object>, 4> items;
+
+  explicit State(PyObject* found) : dict(borrow(found)) {
+    PyObject *key, *value;
+    if (dict) as_dict(dict);
+    for (Py_ssize_t position = 0; dict && PyDict_Next(dict.ptr(), &position, &key, &value);) {
+      items.emplace_back(borrow(key), borrow(value));
+    }
   }
-  return true;
-}
+
+  // Whether one run of the formula serves both: the same keys, and equal values other than tensors.
+  bool is_like(const State& other) const {
+    return std::ranges::equal(items, other.items, [](const auto& mine, const auto& theirs) {
+      const py::object &a = mine.second, &b = theirs.second;
+      if (!mine.first.is(theirs.first) && !mine.first.equal(theirs.first)) return false;
+      if (a.is(b) || (is_tensor(a) && is_tensor(b))) return true;
+      return (PyLong_CheckExact(a.ptr()) || PyFloat_CheckExact(a.ptr())) &&
+             Py_TYPE(a.ptr()) == Py_TYPE(b.ptr()) && a.equal(b);
+    });
+  }
+};
 
 // One run of the formula. Its inputs are the parameter, the gradient, the state's tensors, then
 // numbers.
 struct TracedUpdate {
-  py::object group, old_state;
-  py::dict new_state;
+  // An entry of the new state that differs from the old: a tensor that is written, or a plain
+  // value.
+  struct Change {
+    py::object key, value;
+    int old_item;  // Where the old state has that tensor; -1 if it has none.
+    bool is_tensor;
+  };
+
+  py::object group;
+  size_t first_step;
   Ref<Trace> trace{new Trace};
-  SmallVector<py::object, 4> read_keys, written_keys;
+  SmallVector<Change, 4> changes;
+  SmallVector<py::object, 1> removed_keys;
   std::shared_ptr<const Program> program;
 
-  TracedUpdate(py::handle formula, py::object group, py::object state)
-      : group(group), old_state(state) {
+  TracedUpdate(py::handle formula, py::object group, const State& state, size_t first_step)
+      : group(group), first_step(first_step) {
     ops::Formula& terms = trace->formula;
     const py::object parameter = new_expr(trace, terms.input()),
                      gradient = new_expr(trace, terms.input());
-    if (state) {
-      for (const auto& [key, value] : as_dict(state)) {
-        if (is_tensor(value)) read_keys.push_back(borrow(key));
-        new_state[key] = is_tensor(value) ? new_expr(trace, terms.input()) : borrow(value);
-      }
+    const py::dict new_state;
+    SmallVector<int, 4> inputs;
+    for (const auto& [key, value] : state.items) {
+      inputs.push_back(is_tensor(value) ? terms.inputs() : -1);
+      new_state[key] = is_tensor(value) ? new_expr(trace, terms.input()) : value;
     }
     PyObject* arguments[] = {parameter.ptr(), gradient.ptr(), new_state.ptr(), group.ptr()};
     const py::object updated = checked(PyObject_Vectorcall(formula.ptr(), arguments, 4, nullptr));
@@ -87,65 +104,67 @@ struct TracedUpdate {
            type_name(updated));
 
     SmallVector<ops::Formula::Result, 4> results{{to_expr(*trace, updated).term, 0}};
+    size_t surviving = 0;
     for (const auto& [key, value] : new_state) {
-      if (!is_expr(value)) continue;
-      const auto old =
-          std::ranges::find_if(read_keys, [&key](py::handle read) { return read.equal(key); });
-      const int input = old == read_keys.end() ? -1 : 2 + int(old - read_keys.begin()),
-                term = to_expr(*trace, value).term;
-      if (term == input) continue;  // Left as it was.
-      results.push_back({term, input});
-      written_keys.push_back(borrow(key));
+      const auto old = std::ranges::find_if(
+          state.items, [&key](const auto& item) { return item.first.is(key); });
+      const int item = int(old - state.items.begin()),
+                input = old == state.items.end() ? -1 : inputs[item];
+      surviving += old != state.items.end();
+      if (is_expr(value)) {
+        const int term = to_expr(*trace, value).term;
+        if (term == input) continue;
+        results.push_back({term, input});
+      }
+      changes.push_back({borrow(key), borrow(value), input < 0 ? -1 : item, is_expr(value)});
+    }
+    for (size_t i = 0; surviving < state.items.size() && i < state.items.size(); ++i) {
+      if (!new_state.contains(state.items[i].first)) removed_keys.push_back(state.items[i].first);
     }
     program = ops::cached_program(terms, results);
   }
 };
 
 struct Step {
-  py::object parameter, state;
-  size_t traced;
+  Step(py::object parameter, PyObject* state) : parameter(std::move(parameter)), state(state) {}
+
+  py::object parameter;
+  State state;
+  size_t traced = 0;
   Tensors outputs;
 };
 
 // Adds the parameter's update to the batch. New state is only allocated here, and not yet stored.
 void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   const Tensor& parameter = tensor_of(step.parameter);
-  const auto stored = [&](py::handle key) {
-    PyObject* value = step.state ? PyDict_GetItem(step.state.ptr(), key.ptr()) : nullptr;
-    return value && is_tensor(value) ? tensor_of(value) : Tensor();
-  };
-  ops::common_float_type("optimizer step", {parameter});
-  SmallVector<Tensor, 20> inputs{parameter, parameter->grad};
-  for (const py::object& key : update.read_keys) inputs.push_back(stored(key));
-  if (!std::ranges::all_of(inputs, &Tensor::get))
-    fail(Fault::Runtime, "optimizer: a gradient or state went missing during the step");
-  inputs.append(update.trace->numbers);
-  step.outputs.push_back(parameter);
-  for (const py::object& key : update.written_keys) {
-    Tensor& output = step.outputs.emplace_back(stored(key));
-    if (!output)
-      give_memory(*(output = ops::empty_like(parameter, parameter.dtype())).view().storage);
+  if (!is_float(parameter.dtype())) ops::common_float_type("optimizer step", {parameter});
+  if (!parameter->grad) fail(Fault::Runtime, "optimizer: a gradient went missing during the step");
+  SmallVector<Tensor, 8> inputs{parameter, parameter->grad};
+  for (const auto& [key, value] : step.state.items) {
+    if (is_tensor(value)) inputs.push_back(tensor_of(value));
   }
-  batch.add(*update.program, inputs, step.outputs);
+  step.outputs.push_back(parameter);
+  for (const TracedUpdate::Change& change : update.changes) {
+    if (!change.is_tensor) continue;
+    step.outputs.push_back(change.old_item < 0
+                               ? ops::empty_like(parameter, parameter.dtype())
+                               : tensor_of(step.state.items[change.old_item].second));
+    if (change.old_item < 0) give_memory(*step.outputs.back().view().storage);
+  }
+  batch.add(*update.program, inputs, update.trace->numbers, step.outputs);
 }
 
 void store_state(const Step& step, const TracedUpdate& update, py::handle all_state) {
-  if (!step.state && update.new_state.empty()) return;
-  const py::dict state = step.state ? as_dict(step.state) : py::dict();
+  if (update.changes.empty() && update.removed_keys.empty()) return;
+  const py::dict state = step.state.dict ? as_dict(step.state.dict) : py::dict();
   size_t written = 0;
-  for (const auto& [key, value] : update.new_state) {
-    if (written < update.written_keys.size() && update.written_keys[written].is(key)) {
-      state[key] = step.outputs[++written];
-    } else if (!is_expr(value)) {
-      state[key] = value;
-    }
+  for (const auto& [key, value, old_item, is_tensor] : update.changes) {
+    written += is_tensor;
+    if (!is_tensor || old_item < 0)
+      state[key] = is_tensor ? to_object(step.outputs[written]) : value;
   }
-  if (state.size() != update.new_state.size()) {
-    for (py::handle key : py::list(state)) {
-      if (!update.new_state.contains(key)) PyDict_DelItem(state.ptr(), key.ptr());
-    }
-  }
-  if (!step.state) all_state[step.parameter] = state;
+  for (const py::object& key : update.removed_keys) state.attr("pop")(key, py::none());
+  if (!step.state.dict) all_state[step.parameter] = state;
 }
 
 void update_parameters(py::handle formula, py::handle groups, py::handle all_state) {
@@ -157,17 +176,12 @@ void update_parameters(py::handle formula, py::handle groups, py::handle all_sta
   for_parameters_with_gradients(groups, [&](const py::object& group, const py::object& parameter) {
     if (std::exchange(reinterpret_cast<TensorObject*>(parameter.ptr())->last_update, call) == call)
       return;
-    py::object state = borrow(PyDict_GetItem(all_state.ptr(), parameter.ptr()));
-    if (state) as_dict(state);
-    size_t traced = updates.size();
-    while (traced > 0 && updates[traced - 1].group.is(group) &&
-           !are_alike(updates[traced - 1].old_state, state))
-      --traced;
-    if (traced == 0 || !updates[traced - 1].group.is(group)) {
-      updates.emplace_back(formula, group, state);
-      traced = updates.size();
+    Step& step = steps.emplace_back(parameter, PyDict_GetItem(all_state.ptr(), parameter.ptr()));
+    for (step.traced = updates.size(); step.traced-- > 0 && updates[step.traced].group.is(group);) {
+      if (steps[updates[step.traced].first_step].state.is_like(step.state)) return;
     }
-    steps.push_back({parameter, std::move(state), traced - 1, {}});
+    step.traced = updates.size();
+    updates.emplace_back(formula, group, step.state, steps.size() - 1);
   });
   // No Python code runs from here on, so Ctrl-C cannot leave the step half done.
   ops::UpdateBatch batch;

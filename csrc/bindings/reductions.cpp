@@ -18,7 +18,7 @@ using MaybeAxis = std::optional<int64_t>;
 // max(x), max(x, dim) and max(x, other) are three different things.
 template <bool kLargest>
 py::object extreme(Self x, py::handle axis, bool keepdim) {
-  if (is_tensor(axis))
+  if (is_tensor(axis) && !keepdim)
     return to_object((kLargest ? ops::maximum : ops::minimum)(x, tensor_of(axis)));
   if (axis.is_none()) return to_object((kLargest ? ops::amax : ops::amin)(x, {}, keepdim));
   if (!PyIndex_Check(axis.ptr()))

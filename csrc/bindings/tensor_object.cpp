@@ -64,6 +64,8 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(reinterpret_cast<TensorObject*>(self)->attributes);
   if (const Node* node = owned_node(self)) {
+    if (const auto* custom = dynamic_cast<const PythonDerivative*>(node))
+      Py_VISIT(custom->derivative.ptr());
     for (const auto& [output, hook] : node->hooks) {
       if (const auto* in_python = hook->target<PythonHook>()) Py_VISIT(in_python->function.ptr());
     }
@@ -78,8 +80,7 @@ int clear(PyObject* self) {
 
 int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
   const int result = PyObject_GenericSetAttr(self, name, value);
-  if (reinterpret_cast<TensorObject*>(self)->attributes && !PyObject_GC_IsTracked(self))
-    PyObject_GC_Track(self);
+  if (reinterpret_cast<TensorObject*>(self)->attributes) track(self);
   return result;
 }
 

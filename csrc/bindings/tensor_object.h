@@ -2,6 +2,7 @@
 // the time of a small op.
 #pragma once
 
+#include "autograd/node.h"
 #include "bindings/errors.h"
 #include "core/tensor.h"
 
@@ -21,11 +22,21 @@ struct PythonHook {
   Tensor operator()(const Tensor& gradient) const;
 };
 
+// A node whose derivative is written in Python.
+struct PythonDerivative : Node {
+  py::object derivative;
+};
+
 inline PyTypeObject* tensor_type = nullptr;
 
 inline bool is_tensor(py::handle object) { return PyObject_TypeCheck(object.ptr(), tensor_type); }
 inline const Tensor& tensor_of(py::handle object) {
   return reinterpret_cast<TensorObject*>(object.ptr())->tensor;
+}
+
+// For a tensor that now refers to Python objects, which may refer back to it.
+inline void track(py::handle tensor) {
+  if (!PyObject_GC_IsTracked(tensor.ptr())) PyObject_GC_Track(tensor.ptr());
 }
 
 // A new reference. A tensor has one object at a time; null gives None.

@@ -35,13 +35,15 @@ constexpr const char* kKernelNames[] = {"map",
 static_assert(std::size(kKernelNames) == std::variant_size_v<Kernel>);
 
 constexpr const char* kOpcodeNames[] = {
-    "copy",      "neg",   "abs",   "floor",      "ceil",        "round",     "trunc",      "sqrt",
-    "exp",       "expm1", "log",   "log1p",      "sigmoid",     "tanh",      "erf",        "erfc",
-    "erfinv",    "log2",  "log10", "sin",        "cos",         "tan",       "asin",       "acos",
-    "atan",      "sinh",  "cosh",  "asinh",      "acosh",       "atanh",     "add",        "sub",
-    "mul",       "div",   "chain", "max",        "min",         "less",      "less_equal", "equal",
-    "not_equal", "pow",   "fmod",  "remainder",  "floor_div",   "trunc_div", "atan2",      "hypot",
-    "and",       "or",    "xor",   "shift_left", "shift_right", "mul_add",   "sub_mul",    "where"};
+    "copy",      "neg",        "abs",   "floor",     "ceil",       "round",       "trunc",
+    "sqrt",      "exp",        "expm1", "log",       "log1p",      "sigmoid",     "tanh",
+    "gelu",      "gelu_slope", "erf",   "erfc",      "erfinv",     "log2",        "log10",
+    "sin",       "cos",        "tan",   "asin",      "acos",       "atan",        "sinh",
+    "cosh",      "asinh",      "acosh", "atanh",     "add",        "sub",         "mul",
+    "div",       "chain",      "max",   "min",       "less",       "less_equal",  "equal",
+    "not_equal", "pow",        "fmod",  "remainder", "floor_div",  "trunc_div",   "atan2",
+    "hypot",     "and",        "or",    "xor",       "shift_left", "shift_right", "mul_add",
+    "sub_mul",   "where"};
 static_assert(std::size(kOpcodeNames) == kOpcodeCount);
 
 }  // namespace

@@ -10,7 +10,8 @@ namespace tg {
 enum class Opcode : uint8_t {
   // clang-format off
   // One argument.
-  Copy, Neg, Abs, Floor, Ceil, Round, Trunc, Sqrt, Exp, Expm1, Log, Log1p, Sigmoid, Tanh, Erf,
+  Copy, Neg, Abs, Floor, Ceil, Round, Trunc, Sqrt, Exp, Expm1, Log, Log1p, Sigmoid, Tanh, Gelu,
+  GeluSlope, Erf,
   Erfc, Erfinv, Log2, Log10, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh,
   // Two.
   Add, Sub, Mul, Div, Chain, Max, Min, Less, LessEqual, Equal, NotEqual, Pow, Fmod, Remainder,

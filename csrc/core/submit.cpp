@@ -1,5 +1,7 @@
 #include "core/submit.h"
 
+#include <thread>
+
 #include "core/profile.h"
 
 namespace tg {
@@ -31,6 +33,11 @@ void submit(const Kernel& kernel, List<ViewArgument> inputs, List<ViewArgument> 
 
 void submit_copy(const View& source, const View& destination) {
   submit(kernel::Map{&copy_program(), compute_type(destination.dtype)}, {source}, {destination});
+}
+
+void wait_while(const bool& flag) {
+  while (flag)
+    cpu_backend().prepare(true, [] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
 }
 
 char* host_data(const View& view, bool for_writing) {

@@ -27,6 +27,9 @@ inline void give_memory(Storage& storage) {
   storage.data = storage.backend->allocate(storage.bytes);
 }
 
+// Lets other Python threads run until one of them clears the flag.
+void wait_while(const bool& flag);
+
 // Where the jit stands. Set only while some thread is inside it.
 class Deferrer {
  public:

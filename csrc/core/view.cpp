@@ -57,11 +57,8 @@ View View::narrowed(int axis, int64_t start, int64_t length) const {
   return restrided(shape.with(axis, length), strides, length ? start * strides[axis] : 0);
 }
 
-Overlap overlap_of(const View& a, const View& b) {
-  if (a.is_number() || b.is_number()) return Overlap::None;
-  // Two storages can hold the same memory only when NumPy has handed it over.
+Overlap overlap_in_memory(const View& a, const View& b) {
   const bool one_storage = a.storage.get() == b.storage.get();
-  if (!one_storage && !(a.storage->exported && b.storage->exported)) return Overlap::None;
   if (a.numel() == 0 || b.numel() == 0) return Overlap::None;
 
   const auto address = [&](const View& view, int64_t element) {

@@ -81,6 +81,13 @@ inline int64_t broadcast_stride(const View& view, int axis, int ndim) {
 
 enum class Overlap { None, Same, Partial };
 // Errs towards Partial.
-Overlap overlap_of(const View& a, const View& b);
+Overlap overlap_in_memory(const View& a, const View& b);
+inline Overlap overlap_of(const View& a, const View& b) {
+  // Two storages can hold the same memory only when NumPy has handed it over.
+  const Storage *first = a.storage.get(), *second = b.storage.get();
+  return first && second && (first == second || (first->exported && second->exported))
+             ? overlap_in_memory(a, b)
+             : Overlap::None;
+}
 
 }  // namespace tg

@@ -37,15 +37,23 @@ void parallel_for(int64_t count, int64_t work_per_item, const Body& body) {
 // A per-thread stack, so that a kernel's temporaries are already in the cache.
 class ScratchBytes {
  public:
-  explicit ScratchBytes(int64_t bytes);
+  explicit ScratchBytes(int64_t bytes) {
+    if (bytes > int64_t(sizeof small_)) take(bytes);
+  }
   ScratchBytes(const ScratchBytes&) = delete;
-  ~ScratchBytes();
+  ~ScratchBytes() {
+    if (memory_ != small_) give_back();
+  }
 
  protected:
-  char* memory_;
+  char* memory_ = small_;
 
  private:
-  int64_t stacked_bytes_;  // Negative when the block was too large for the stack.
+  void take(int64_t bytes);
+  void give_back();
+
+  int64_t stacked_bytes_ = 0;  // Negative when the block was too large for the stack.
+  alignas(64) char small_[1024];
 };
 
 // Uninitialised and aligned to a cache line. Objects must end in reverse order of creation.

@@ -95,8 +95,8 @@ bool Graph::is_cut_in_slabs(const Operand& operand) const {
                           buffers[operand.buffer].bytes;
 }
 
-std::vector<std::vector<int>> users_of_buffers(const Graph& graph) {
-  std::vector<std::vector<int>> users(graph.buffers.size());
+Users users_of_buffers(const Graph& graph) {
+  Users users(graph.buffers.size());
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     Node::for_memory(graph.nodes[index], [&](const Operand& operand, bool) {
       std::vector<int>& own = users[operand.buffer];
@@ -104,6 +104,15 @@ std::vector<std::vector<int>> users_of_buffers(const Graph& graph) {
     });
   }
   return users;
+}
+
+bool is_written_between(const Graph& graph, const Users& users, const Operand& operand, int after,
+                        int before) {
+  const std::vector<int>& own = users[operand.buffer];
+  return std::any_of(std::ranges::upper_bound(own, after), own.end(), [&](int index) {
+    const auto touches = [&](const Operand& output) { return !graph.disjoint(output, operand); };
+    return index < before && std::ranges::any_of(graph.nodes[index].outputs, touches);
+  });
 }
 
 Dependencies::Dependencies(const Graph& graph)

@@ -32,6 +32,21 @@ std::optional<Elementwise> Elementwise::reshaped(const Dims& new_shape) const {
   return fits ? std::optional(std::move(result)) : std::nullopt;
 }
 
+bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second) {
+  bool reads_result = false, is_safe = true;
+  Node::for_memory(first, [&](const Operand& a, bool a_writes) {
+    Node::for_memory(second, [&](const Operand& b, bool b_writes) {
+      if ((!a_writes && !b_writes) || graph.disjoint(a, b)) return;
+      is_safe = is_safe && graph.same(a, b);
+      if (!a_writes || b_writes) return;
+      reads_result = true;
+      // Storing in a narrower type would have rounded the value.
+      is_safe = is_safe && (a.view.dtype == first.compute || a.view.dtype == DType::Bool);
+    });
+  });
+  return reads_result && is_safe;
+}
+
 void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Elementwise> parts) {
   using Entries = std::vector<std::pair<Operand, Value>>;
   const DType compute = parts.begin()->compute;

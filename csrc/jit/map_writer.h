@@ -22,6 +22,10 @@ struct Elementwise {
   std::optional<Elementwise> reshaped(const Dims& new_shape) const;
 };
 
+// Whether the second reads what the first writes, and doing both element by element equals doing
+// one after the other.
+bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second);
+
 // Makes `node`, a map or a matmul, do these parts in order. A later part reads what an earlier one
 // wrote through the same view straight from its register. Inputs that are fixed zeros are folded,
 // and outputs that are absent are dropped.

@@ -61,7 +61,7 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffe
     });
   }
 
-  const std::vector<std::vector<int>> users = users_of_buffers(graph);
+  const Users users = users_of_buffers(graph);
   std::vector<Lifetime> in_arena, local;
   for (int index = 0; index < int(graph.buffers.size()); ++index) {
     const Buffer& buffer = graph.buffers[index];

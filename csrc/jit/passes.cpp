@@ -16,6 +16,8 @@ const Pass kPasses[] = {
     {"layouts", choose_layouts},
     {"fuse_maps", fuse_maps},
     {"dead_results", drop_dead_results},
+    {"recomputation", recompute_maps},
+    {"dead_results", drop_dead_results},
     {"epilogues", fuse_epilogues},
     {"dead_results", drop_dead_results},
     {"stages", form_stages},

@@ -14,6 +14,7 @@ void merge_weight_gradients(Graph& graph);
 void rename_overwritten(Graph& graph);
 void choose_layouts(Graph& graph);
 void fuse_maps(Graph& graph);
+void recompute_maps(Graph& graph);
 void fuse_epilogues(Graph& graph);
 void form_stages(Graph& graph);
 void pack_weights(Graph& graph);

@@ -1,6 +1,5 @@
 #include "jit/plan_cache.h"
 
-#include "core/backend.h"
 #include "core/describe.h"
 #include "jit/passes.h"
 
@@ -8,7 +7,7 @@ namespace tg::jit {
 namespace {
 
 constexpr size_t kMostPlans = 64, kMostDeclinedKeys = 512;
-constexpr int kMostCredit = 32, kCostOfCompiling = 4, kLongestPause = 255;
+constexpr int kMostCredit = 256, kCostOfCompiling = 8, kCostOfEvicting = 64, kLongestPause = 255;
 
 // What is new in a key, for the user.
 std::string difference(std::span<const int64_t> old_key, std::span<const int64_t> key) {
@@ -53,31 +52,19 @@ bool PlanCache::begin_call() {
     return false;
   }
   latest_.clear();
-  call_compiled_ = call_declined_ = false;
+  has_declined_ = false;
   return true;
 }
 
 void PlanCache::end_call() {
-  if (call_compiled_) credit_ = std::max(credit_ - kCostOfCompiling, -kCostOfCompiling);
-  if (!call_compiled_ && !call_declined_) credit_ = std::min(credit_ + 1, kMostCredit);
-  paused_calls_ = pause_ = call_declined_ ? std::min(2 * pause_ + 1, kLongestPause) : 0;
+  pause_ = has_declined_ ? std::min(2 * pause_ + 1, kLongestPause) : pause_ * 3 / 4;
+  paused_calls_ = has_declined_ ? pause_ : 0;
 }
 
 void PlanCache::run(const Trace& trace) {
-  try {
-    const std::shared_ptr<const Plan> plan = find_plan(trace);
-    if (latest_.size() < kMostPlans) latest_.push_back(plan);
-    plan->run(trace);
-  } catch (...) {
-    for (const Trace::Slot& slot : trace.slots()) {
-      Storage& storage = *slot.storage;
-      if (!slot.is_fresh) continue;
-      if (storage.data)
-        storage.backend->release(std::exchange(storage.data, nullptr), storage.bytes);
-      storage.is_lost = true;
-    }
-    throw;
-  }
+  const std::shared_ptr<const Plan> plan = find_plan(trace);
+  if (latest_.size() < kMostPlans) latest_.push_back(plan);
+  plan->run(trace);
 }
 
 std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
@@ -90,9 +77,9 @@ std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
       if (trace.values()[value] != offset) has_moved = found->moving[buffer] = true;
     }
     ++(has_moved ? misses : hits);
+    credit_ = std::min(credit_ + 1, kMostCredit);
     if (has_moved) {
       last_miss = "a view's offset changed, and is a run-time input from now on";
-      call_compiled_ = true;
       make_plan(*found, trace, true);
     }
     return found->plan;
@@ -102,10 +89,12 @@ std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
   Entry entry{
       {trace.key().begin(), trace.key().end()}, {}, std::vector<bool>(trace.slots().size()), {}};
   const bool compiles = is_worth_compiling(trace);
-  (compiles ? call_compiled_ : call_declined_) = true;
+  has_declined_ |= !compiles;
   make_plan(entry, trace, compiles);
   if (!compiles) return entry.plan;
-  if (entries_.size() == kMostPlans) entries_.pop_back();
+  const bool evicts = entries_.size() == kMostPlans;
+  credit_ = std::max(credit_, 0) - (evicts ? kCostOfEvicting : kCostOfCompiling);
+  if (evicts) entries_.pop_back();
   return entries_.emplace_front(std::move(entry)).plan;
 }
 

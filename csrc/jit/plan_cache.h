@@ -13,6 +13,8 @@ class PlanCache {
   // Called around each outermost call. `begin_call` returns whether the call should be queued.
   bool begin_call();
   void end_call();
+  // Whether the rest of this call should run eagerly.
+  bool has_declined() const { return has_declined_; }
 
   // Finds or makes the plan of a closed trace, and runs it.
   void run(const Trace& trace);
@@ -43,10 +45,10 @@ class PlanCache {
   std::list<Entry> entries_;  // The most recently used first.
   std::vector<std::shared_ptr<const Plan>> latest_;
 
-  // Compiling costs credit, and calls that only hit earn it back. Without credit, new structures
-  // are not compiled, and ever more calls are not queued at all.
-  int credit_ = 16, pause_ = 0, paused_calls_ = 0;
-  bool call_compiled_ = false, call_declined_ = false;
+  // Compiling costs credit, and hits earn it back. Without credit a structure is compiled only when
+  // it comes again. After one that is not, the call goes on eagerly, as do ever more later calls.
+  int credit_ = 64, pause_ = 0, paused_calls_ = 0;
+  bool has_declined_ = false;
   std::vector<size_t> declined_keys_;
 };
 

@@ -1,6 +1,6 @@
 #include "jit/queue.h"
 
-#include <thread>
+#include <pthread.h>
 
 #include "core/submit.h"
 #include "jit/index_checks.h"
@@ -18,15 +18,8 @@ struct Queue {
   PlanCache* cache = nullptr;  // Null while no thread uses this queue.
   bool is_running = false;     // Some thread is running it, without Python's lock.
 
-  void wait() const {
-    while (is_running) {
-      cpu_backend().prepare(true,
-                            [] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
-    }
-  }
-
   void run() {
-    wait();
+    wait_while(is_running);
     if (trace.length() == 0) return;
     struct Finish {
       Queue& queue;
@@ -37,7 +30,12 @@ struct Queue {
     } finish{*this};
     is_running = true;
     trace.close();
-    cache->run(trace);
+    try {
+      cache->run(trace);
+    } catch (...) {
+      trace.lose_results();
+      throw;
+    }
   }
 };
 
@@ -68,7 +66,7 @@ void run_conflicting_queues(const Instruction& instruction, const Queue* spared)
     });
   };
   do {
-    if (spared) spared->wait();
+    if (spared) wait_while(spared->is_running);
   } while (runs_one(instruction.inputs, false) || runs_one(instruction.outputs, true));
 }
 
@@ -89,7 +87,8 @@ class Jit final : public Deferrer {
     Queue* queue = own_queue;
     if (queue && (queue->is_running || queue->trace.is_full())) queue->run();
     if (queue && queues_in_use > 1) run_conflicting_queues(instruction, queue);
-    if (queue && try_queueing(queue->trace, instruction)) return true;
+    if (queue && !queue->cache->has_declined() && try_queueing(queue->trace, instruction))
+      return true;
     run_conflicting_queues(instruction, nullptr);
     return false;
   }
@@ -144,6 +143,15 @@ class Jit final : public Deferrer {
 };
 
 Jit jit;
+
+// In a child, no thread is left to finish a queue that was running.
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  for (Queue* queue : queues) {
+    if (!std::exchange(queue->is_running, false)) continue;
+    queue->trace.lose_results();
+    queue->trace.clear();
+  }
+});
 
 }  // namespace
 

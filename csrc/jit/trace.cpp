@@ -2,6 +2,7 @@
 // by any sizes and strides. The key ends with a word for each storage, and then their count.
 #include "jit/trace.h"
 
+#include "core/backend.h"
 #include "core/describe.h"
 
 namespace tg::jit {
@@ -118,6 +119,15 @@ void Trace::close() {
   }
   *word++ = int64_t(slots_.size());
   key_.end_at(word);
+}
+
+void Trace::lose_results() {
+  for (const Slot& slot : slots_) {
+    Storage& storage = *slot.storage;
+    if (!slot.is_fresh) continue;
+    if (storage.data) storage.backend->release(std::exchange(storage.data, nullptr), storage.bytes);
+    storage.is_lost = true;
+  }
 }
 
 void Trace::clear() {

@@ -36,6 +36,8 @@ class Trace {
   void append(const Instruction& instruction);
   // Adds what is known only at the end: which storages are still referenced from outside.
   void close();
+  // After a failed run: makes each new result raise when it is read.
+  void lose_results();
   void clear();
 
   // Null if no instruction here touches the storage.

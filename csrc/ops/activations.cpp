@@ -63,14 +63,14 @@ const Elementwise silu{{"silu", "input", Float, "input * sigmoid(input)."},
                          return chain(g, s + x * (s - s * s));
                        }};
 
-static Expr normal_cdf(Expr x) { return 0.5 * erfc(x * (-1 / sqrt2)); }
+const Elementwise gelu_slope{
+    {"gelu", "input", Float, "", Internal}, Opcode::GeluSlope, [](Expr g, Expr x, Expr) {
+      return chain(g, inv_sqrtpi / sqrt2 * (2 - x * x) * exp(-0.5 * x * x));
+    }};
 
 const Elementwise gelu{{"gelu", "input", Float, "input times the normal distribution function."},
-                       [](Expr x) { return x * normal_cdf(x); },
-                       [](Expr g, Expr x, Expr) {
-                         return chain(g,
-                                      normal_cdf(x) + x * (inv_sqrtpi / sqrt2) * exp(-0.5 * x * x));
-                       }};
+                       Opcode::Gelu,
+                       [](Expr g, Expr x, Expr) { return chain(g, gelu_slope(x)); }};
 
 // 1 + tanh(u) = 2 sigmoid(2u), and here 2u = x (kLinear + kCubic x^2).
 constexpr double kLinear = 2 * sqrt2 * inv_sqrtpi, kCubic = 0.044715 * kLinear;

@@ -208,7 +208,7 @@ Call pow_call(const Operand& base, const Operand& exponent) {
     const Elementwise* shortcut = op_for_power(exponent.view().number());
     if (shortcut && dtype == base.dtype() && !base.is_number()) return {*shortcut, {base}};
   }
-  return {pow, {base, exponent}};
+  return {pow, {base, exponent}, base.is_number()};
 }
 
 Call round_call(const Tensor& x, int64_t decimals) {
@@ -219,6 +219,12 @@ Call round_call(const Tensor& x, int64_t decimals) {
 
 Call clamp_call(const Tensor& x, const std::optional<Operand>& min,
                 const std::optional<Operand>& max) {
+  if (is_integer(x.dtype())) {  // The result could not hold such a bound.
+    if (min && min->is_number() && min->dtype() == DType::Int64 && min->view().integer > 0)
+      as_element("clamp", *min, x.dtype());
+    if (max && max->is_number() && max->dtype() == DType::Int64 && max->view().integer < 0)
+      as_element("clamp", *max, x.dtype());
+  }
   if (min && max) return {clamp, {x, *min, *max}};
   if (!min && !max) fail(Fault::Shape, "clamp: give min, max or both");
   return min ? Call{clamp_min, {x, *min}} : Call{clamp_max, {x, *max}};

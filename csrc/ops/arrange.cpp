@@ -103,7 +103,7 @@ Tensor padding_sources(int64_t size, int64_t before, int64_t after, std::string_
 Tensor keep_triangle(const char* op, const Tensor& x, const Elementwise& compare, int64_t offset) {
   if (x.ndim() < 2) fail(Fault::Shape, op, ": needs at least 2 dims, got shape ", x.shape());
   const Tensor rows = unsqueeze(arange(x.size(-2), x.backend()), 1);
-  return where(compare(arange(x.size(-1), x.backend()) - rows, offset), x, false);
+  return as_if_contiguous(where(compare(arange(x.size(-1), x.backend()) - rows, offset), x, false));
 }
 
 }  // namespace

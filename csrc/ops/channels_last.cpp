@@ -19,9 +19,8 @@ Tensor channels_last(const Tensor& x, DType dtype) {
 
 Tensor empty_channels_last(const Tensor& like, const Dims& shape, DType dtype) {
   checked_numel(shape);
-  Tensor result = Tensor::empty(shape, channels_last_strides(shape), dtype, like.backend());
-  result->hidden_layout = !result.view().is_contiguous();
-  return result;
+  return as_if_contiguous(
+      Tensor::empty(shape, channels_last_strides(shape), dtype, like.backend()));
 }
 
 Tensor laid_out_for(const Tensor& input, Tensor result) {

@@ -100,7 +100,7 @@ Call nan_to_num_call(const Tensor& x, double nan, std::optional<double> posinf,
 
 Call masked_fill_call(const Tensor& x, const Tensor& mask, const Operand& value) {
   require_mask("masked_fill", mask);
-  return {masked_fill, {x, mask, as_element("masked_fill", value, x.dtype())}};
+  return {masked_fill, {x, mask, as_element("masked_fill", value, x.dtype())}, true};
 }
 
 Call where_call(const Tensor& condition, const Operand& a, const Operand& b) {

@@ -70,6 +70,11 @@ Tensor contiguous(const Tensor& x) {
   return packed(x, x.dtype());
 }
 
+Tensor as_if_contiguous(Tensor result) {
+  result->hidden_layout = !result.view().is_contiguous();
+  return result;
+}
+
 Tensor packed(const Tensor& x, DType dtype) {
   if (!x || (x.dtype() == dtype && x.view().is_contiguous())) return x;
   return relaid(x, contiguous_strides(x.shape()), dtype);
@@ -96,7 +101,10 @@ Tensor copy_(const Tensor& destination, const Operand& source) {
   const bool recorded = needed_gradients({destination, source});
   check_writable("copy_", destination, recorded);
   // `x[i] += y` ends by assigning x[i] to itself.
-  if (!recorded && overlap_of(destination.view(), source.view()) == Overlap::Same)
+  const bool share_history =
+      base_of(destination) && destination->base.is(source->base) && source->follows_base;
+  if ((!recorded || share_history) &&
+      overlap_of(destination.view(), source.view()) == Overlap::Same)
     return destination;
   const Tensor safe = source.is_number() ? as_element("copy_", source, destination.dtype())
                                          : Operand(apart_from(destination, source));
@@ -135,7 +143,9 @@ View item(const char* op, const Tensor& x) {
   const char* data = host_data(wide.view());
   return with_compute_type(wide.dtype(), [&]<class T> {
     const T value = *reinterpret_cast<const T*>(data);
-    return std::is_integral_v<T> ? View::of_integer(int64_t(value)) : View::of_real(double(value));
+    return std::is_integral_v<T>
+               ? View::of_integer(x.dtype() == DType::Bool ? value != 0 : int64_t(value))
+               : View::of_real(double(value));
   });
 }
 

@@ -14,6 +14,8 @@ Tensor to(const Tensor& x, std::optional<DType> dtype);
 Tensor contiguous(const Tensor& x);
 // Contiguous and of this dtype, as most fused kernels want their inputs. Null stays null.
 Tensor packed(const Tensor& x, DType dtype);
+// For a new result that PyTorch would have made contiguous: hides its layout.
+Tensor as_if_contiguous(Tensor result);
 // A copy with these gapless strides.
 Tensor relaid(const Tensor& x, const Dims& strides, DType dtype);
 

@@ -190,7 +190,9 @@ struct Call {
   const Elementwise& op;
   Tensors arguments;
 
-  Tensor run() const { return op.run(arguments); }
+  bool looks_contiguous = false;  // Whatever the layout of the arguments.
+
+  Tensor run() const;
 };
 
 }  // namespace tg::ops

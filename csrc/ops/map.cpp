@@ -146,6 +146,10 @@ Tensor Elementwise::run(Inputs arguments) const {
   return tg::apply(Map{declared.name, &function(), types_for(declared, arguments)}, arguments);
 }
 
+Tensor Call::run() const {
+  return looks_contiguous ? as_if_contiguous(op.run(arguments)) : op.run(arguments);
+}
+
 Tensor Elementwise::run_into(const Tensor& destination, Inputs arguments) const {
   const Map map{declared.name, &function(), types_for(declared, arguments), &destination};
   if (category_of(map.types.result) > category_of(destination.dtype())) {

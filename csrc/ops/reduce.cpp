@@ -130,6 +130,7 @@ Tensor reduce(const char* op, Reducer reducer, const Tensor& x, const Axes& axes
 
 Tensor test_truth(const char* op, Reducer reducer, const Tensor& x, const Axes& axes,
                   bool keepdim) {
+  if (axes && axes->empty()) return ne(x, 0);
   const AxisSet set = reduced_axes(op, x, axes);
   if (reduced_count(x.shape(), set) > 0) return reduce(op, reducer, x, axes, keepdim, DType::Bool);
   return full(reduced_shape(x.shape(), set, keepdim), reducer == Reducer::Min, DType::Bool,

@@ -8,6 +8,7 @@
 #include "ops/create.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/order.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -25,12 +26,27 @@ const Elementwise guarded_sqrt{{"norm", "input", Float, "", Internal},
 const Elementwise guarded_power{
     {"norm", "input, p", Float, "", Internal},
     [](Expr x, Expr p) { return where(eq(x, 0), where(p < 0, kInfinity, 0), pow(abs(x), p)); }};
+const Elementwise absolute_gap{{"cdist", "input, other", Float, "", Internal},
+                               [](Expr a, Expr b) { return abs(a - b); }};
+const Elementwise powered_gap{{"cdist", "input, other, p", Float, "", Internal},
+                              [](Expr a, Expr b, Expr p) { return guarded_power(a - b, p); }};
 const Elementwise guarded_log_plus{
     {"logsumexp", "input, shift", Float, "", Internal},
     [](Expr x, Expr shift) { return where(eq(x, 0), -kInfinity, log(x)) + shift; }};
 
 const Elementwise shifted_exp{{"logsumexp", "input, shift", Float, "", Internal},
                               [](Expr x, Expr shift) { return exp(x - shift); }};
+
+// Along the last axis. Each formula takes both sides, so that the graph keeps no differences.
+Tensor distances(const Tensor& a, const Tensor& b, double p) {
+  const Dims last{-1};
+  if (p == 2) return guarded_sqrt(sum(squared_gap(a, b), last));
+  if (p == 1 || a.size(-1) == 0) return sum(absolute_gap(a, b), last);
+  if (p == 0) return sum(sign(absolute_gap(a, b)), last);
+  if (p != kInfinity) return guarded_power(sum(powered_gap(a, b, p), last), 1 / p);
+  const Tensor widest = argmax(absolute_gap(alias(a), alias(b)), -1, true);
+  return squeeze(absolute_gap(take_along_dim(a, widest, -1), take_along_dim(b, widest, -1)), last);
+}
 
 // Half floats would overflow in the squares.
 Tensor widened(const char* op, const Tensor& x) {
@@ -56,7 +72,7 @@ Tensor norm(const Tensor& given, double p, const Axes& axes, bool keepdim) {
   const auto total = [&](const Tensor& terms) { return sum(terms, axes, keepdim, x.dtype()); };
   const Tensor result = p == 2            ? guarded_sqrt(total(square(x)))
                         : p == 1          ? total(abs(x))
-                        : p == 0          ? total(abs(sign(x)))
+                        : p == 0          ? total(abs(sign(x)) + isnan(x))
                         : p == kInfinity  ? amax(abs(x), axes, keepdim)
                         : p == -kInfinity ? amin(abs(x), axes, keepdim)
                                           : guarded_power(total(guarded_power(x, p)), 1 / p);
@@ -84,11 +100,13 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p) {
           .product();
   const int64_t rows =
       std::max<int64_t>((1 << 17) / std::max<int64_t>(batch * b.size(-2) * b.size(-1), 1), 1);
-  const Tensor others = unsqueeze(b, -3);
+  const auto with_batch = [&](const Tensor& x) {
+    return reshape(x, Dims::filled(std::max(a.ndim(), b.ndim()) - x.ndim(), 1) + x.shape());
+  };
+  const Tensor others = unsqueeze(with_batch(b), -3);
   Tensors parts;
-  for (const Tensor& part : split(unsqueeze(a, -2), rows, -3)) {
-    parts.push_back(p == 2 ? guarded_sqrt(sum(squared_gap(part, others), Dims{-1}))
-                           : norm(part - others, p, Dims{-1}, false));
+  for (const Tensor& part : split(unsqueeze(with_batch(a), -2), rows, -3)) {
+    parts.push_back(distances(part, others, p));
   }
   return cat(parts, -2);
 }

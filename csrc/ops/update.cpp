@@ -48,34 +48,33 @@ std::shared_ptr<const Program> cached_program(const Formula& formula,
   return cache.front().program;
 }
 
-void UpdateBatch::add(const Program& program, Inputs inputs, Inputs outputs) {
+void UpdateBatch::add(const Program& program, Inputs tensors, Inputs numbers, Inputs outputs) {
+  const GradMode mode(false);
   const Tensor& parameter = outputs[0];
-  updates_.push_back({&program, tensors_.size()});
-  for (const Tensor& output : outputs) check_writable("optimizer step", output, false);
-  for (const Tensor& input : inputs) {
-    bool is_spoiled = false;
-    if (!input.is_number()) {
-      if (input.shape() != parameter.shape()) {
-        fail(Fault::Shape, "optimizer step: a parameter of shape ", parameter.shape(),
-             " has a gradient or state of shape ", input.shape());
-      }
-      for (const Tensor& output : outputs) {
-        is_spoiled |= !output.is(input) && overlap_of(input.view(), output.view()) != Overlap::None;
-      }
+  programs_.push_back(&program);
+  for (const Tensor& input : tensors) {
+    if (input.shape() != parameter.shape()) {
+      fail(Fault::Shape, "optimizer step: a parameter of shape ", parameter.shape(),
+           " has a gradient or state of shape ", input.shape());
     }
-    tensors_.push_back(is_spoiled ? clone(alias(input)) : input);
+    const bool is_spoiled = std::ranges::any_of(outputs, [&](const Tensor& output) {
+      return !output.is(input) && overlap_of(input.view(), output.view()) != Overlap::None;
+    });
+    views_.push_back(&owners_.emplace_back(is_spoiled ? clone(input) : input).view());
   }
-  tensors_.append(outputs);
+  for (const Tensor& number : numbers) views_.push_back(&number.view());
+  for (const Tensor& output : outputs) {
+    check_writable("optimizer step", output, false);
+    views_.push_back(&owners_.emplace_back(output).view());
+  }
 }
 
 void UpdateBatch::run() const {
-  for (const auto& [program, first] : updates_) {
-    SmallVector<const View*, 24> views;
-    for (int i = 0; i < program->first_constant(); ++i)
-      views.push_back(&tensors_[first + i].view());
-    const Views all(views.data(), views.size()), outputs = all.subspan(program->inputs);
-    submit({kernel::Map{program, compute_type(outputs[0]->dtype)}, all.first(program->inputs),
-            outputs});
+  const View* const* views = views_.data();
+  for (const Program* program : programs_) {
+    const Views inputs(views, program->inputs), outputs(views + program->inputs, program->outputs);
+    submit({kernel::Map{program, compute_type(outputs[0]->dtype)}, inputs, outputs});
+    views += program->first_constant();
   }
 }
 

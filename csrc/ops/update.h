@@ -12,17 +12,15 @@ std::shared_ptr<const Program> cached_program(const Formula& formula,
 // Gathers the updates of a step, checks them all, and only then changes anything.
 class UpdateBatch {
  public:
-  // The first output is the parameter. Inputs are tensors of its shape, or numbers.
-  void add(const Program& program, Inputs inputs, Inputs outputs);
+  // The program's inputs are `tensors`, then `numbers`, which must outlive the batch. Its first
+  // output is the parameter, whose shape all the tensors have.
+  void add(const Program& program, Inputs tensors, Inputs numbers, Inputs outputs);
   void run() const;
 
  private:
-  struct Update {
-    const Program* program;
-    size_t first;  // Where its inputs and outputs start in `tensors_`.
-  };
-  SmallVector<Update, 8> updates_;
-  SmallVector<Tensor, 64> tensors_;
+  SmallVector<const Program*, 8> programs_;
+  SmallVector<const View*, 128> views_;  // Each program's inputs and outputs in turn.
+  SmallVector<Tensor, 64> owners_;
 };
 
 }  // namespace tg::ops

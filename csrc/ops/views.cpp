@@ -118,7 +118,7 @@ Tensor reinterpret(const Tensor& x, DType dtype) {
          "; the last dim must be contiguous, aligned and a whole number of the new elements");
   }
   result.dtype = dtype;
-  return Tensor(result);
+  return detach(Tensor(result));
 }
 
 Tensor flatten(const Tensor& x, int64_t first, int64_t last) {

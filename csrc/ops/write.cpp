@@ -80,7 +80,7 @@ void check_writable(const char* op, const Tensor& destination, bool recorded) {
     fail(Fault::Runtime, op, ": several elements of the tensor are the same memory, as after ",
          "expand(); write to a clone()");
   }
-  if (!recorded) return;
+  if (!recorded && !(grad_enabled && requires_grad(base))) return;
   const Tensor& owner = base ? base : destination;
   if (requires_grad(owner) && is_leaf(owner)) {
     fail(Fault::Runtime, op, ": ", base ? "a view of " : "",
@@ -112,6 +112,11 @@ Tensor apart_from(const Tensor& destination, const Tensor& source) {
 void tg::rebuild_view_node(const Tensor& view) {
   const Tensor base = base_of(view);
   if (!base) return;
+  if (!view->follows_base && view->node) {
+    fail(Fault::Runtime,
+         "a Function's output shares memory with a tensor that has since been changed in place; "
+         "return a clone() from forward");
+  }
   if (!view->follows_base || view.numel() == 0) {
     view->history = base->history;
     return;

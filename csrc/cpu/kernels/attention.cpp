@@ -26,15 +26,6 @@ Matrix<T> head_of(const View& view, int64_t head) {
           view.strides[view.ndim() - 2]};
 }
 
-// A head is short pieces of long rows, which the processor would fetch one miss at a time.
-template <class T>
-void prefetch_rows(Matrix<T> x, int64_t rows, int64_t width) {
-  for (int64_t row = 0; row < std::min<int64_t>(rows, 128); ++row) {
-    for (int64_t column = 0; column < width; column += 64 / sizeof(T))
-      __builtin_prefetch(x.at(row, column).data, 0, 2);
-  }
-}
-
 struct Sizes {
   int64_t heads, queries, keys, width, value_width, block, pitch;
 
@@ -50,6 +41,28 @@ struct Sizes {
     pitch = round_up(keys, 16) | 16;  // Not a large power of two, or rows would evict each other.
   }
   int64_t work_per_query() const { return keys * (width + value_width + 64) / 8; }
+};
+
+// A head is short pieces of long rows, which the processor would fetch one miss at a time. So each
+// query of a head asks for one row of the next.
+template <class T>
+class NextHead {
+ public:
+  NextHead(const Sizes& sizes, int64_t index, std::initializer_list<const View*> views) {
+    if (index + 1 == sizes.heads || std::max(sizes.queries, sizes.keys) > 256) return;
+    for (const View* view : views)
+      parts_.push_back({head_of<T>(*view, index + 1), view->shape.back()});
+  }
+
+  void prefetch(int64_t row) const {
+    for (const auto& [matrix, width] : parts_) {
+      for (int64_t column = 0; column < width; column += 64 / sizeof(T))
+        __builtin_prefetch(matrix.data + row * matrix.row_stride + column, 0, 2);
+    }
+  }
+
+ private:
+  SmallVector<std::pair<Matrix<T>, int64_t>, 8> parts_;
 };
 
 // One head's inputs.
@@ -131,11 +144,9 @@ class Head {
 // A query's statistics are its largest score and the inverse of its sum of exponentials. For one
 // that sees no key both are 0, which makes all its weights 0.
 template <class T>
-void attend(const Head<T>& head, const Sizes& sizes, int64_t begin, int64_t end, Matrix<T> y,
-            T* statistics) {
-  prefetch_rows(head.q.at(begin, 0), end - begin, sizes.width);
+void attend(const Head<T>& head, const NextHead<T>& next, const Sizes& sizes, int64_t begin,
+            int64_t end, Matrix<T> y, T* statistics) {
   const Packed<T> values(sizes.keys, sizes.value_width, head.v);
-  prefetch_rows(y.at(begin, 0), end - begin, sizes.value_width);
   const Scratch<T> memory(sizes.block * sizes.pitch);
   const Matrix<T> weights{memory.data(), sizes.pitch};
   for (int64_t first = begin; first < end; first += sizes.block) {
@@ -149,6 +160,7 @@ void attend(const Head<T>& head, const Sizes& sizes, int64_t begin, int64_t end,
     }
     for (int64_t i = 0; i < count; ++i) {
       T* row = weights.at(i, 0).data;
+      next.prefetch(first + i);
       const T sum = sum_exponentials(row, keys, own[2 * i], row);
       own[2 * i + 1] = sum == 0 ? 0 : 1 / sum;
       if (const T* factors = head.dropout_factors(first + i, keys))
@@ -165,14 +177,11 @@ void attend(const Head<T>& head, const Sizes& sizes, int64_t begin, int64_t end,
 
 // With weights P: dV = P^T g, and the scores' gradient is dS = P * (g V^T - sum(g * y)).
 template <class T>
-void attend_backward(const Head<T>& head, const Sizes& sizes, T scale, Matrix<T> y,
-                     const T* statistics, Matrix<T> g, Matrix<T> dq, Matrix<T> dk, Matrix<T> dv) {
+void attend_backward(const Head<T>& head, const NextHead<T>& next, const Sizes& sizes, T scale,
+                     Matrix<T> y, const T* statistics, Matrix<T> g, Matrix<T> dq, Matrix<T> dk,
+                     Matrix<T> dv) {
   const Packed<T> values(sizes.value_width, sizes.keys, head.v.transposed()),
       keys(sizes.keys, sizes.width, head.k);
-  for (Matrix<T> x : {head.q, dq}) prefetch_rows(x, sizes.queries, sizes.width);
-  for (Matrix<T> x : {g, y}) prefetch_rows(x, sizes.queries, sizes.value_width);
-  prefetch_rows(dk, sizes.keys, sizes.width);
-  prefetch_rows(dv, sizes.keys, sizes.value_width);
   const Scratch<T> memory(2 * sizes.block * sizes.pitch);
   const Matrix<T> weights{memory.data(), sizes.pitch}, slopes = weights.at(sizes.block, 0);
   for (int64_t key = head.visible(sizes.queries); key < sizes.keys; ++key) {
@@ -190,6 +199,7 @@ void attend_backward(const Head<T>& head, const Sizes& sizes, T scale, Matrix<T>
     for (int64_t i = 0; i < count; ++i) {
       const T *own_g = g.at(first + i, 0).data, *own_y = y.at(first + i, 0).data,
               *factors = head.dropout_factors(first + i, seen);
+      next.prefetch(first + i);
       const T largest = statistics[2 * (first + i)], inverse = statistics[2 * (first + i) + 1];
       const T expected = row_sum<T>(sizes.value_width, [&](int64_t j, int64_t n) TG_LAMBDA {
         return load(own_g + j, n) * load(own_y + j, n);
@@ -217,15 +227,17 @@ void run(const kernel::Attention& attention, Views inputs, Views outputs) {
   const Sizes sizes(inputs, attention.is_causal);
   const int64_t span = 8 * sizes.block, spans = ceil_div(sizes.queries, span);
   with_float_type(inputs[0]->dtype, [&]<class T> {
-    parallel_for(sizes.heads * spans, std::min(span, sizes.queries + 8) * sizes.work_per_query(),
-                 [&](int64_t begin, int64_t end) {
-                   for (int64_t task = begin; task < end; ++task) {
-                     const int64_t index = task / spans, first = task % spans * span;
-                     attend(Head<T>(attention, sizes, inputs, index), sizes, first,
-                            std::min(first + span, sizes.queries), head_of<T>(*outputs[0], index),
-                            outputs[1]->data<T>() + 2 * index * sizes.queries);
-                   }
-                 });
+    parallel_for(
+        sizes.heads * spans, std::min(span, sizes.queries + 8) * sizes.work_per_query(),
+        [&](int64_t begin, int64_t end) {
+          for (int64_t task = begin; task < end; ++task) {
+            const int64_t index = task / spans, first = task % spans * span;
+            attend(Head<T>(attention, sizes, inputs, index),
+                   NextHead<T>(sizes, index, {inputs[0], inputs[1], inputs[2], outputs[0]}), sizes,
+                   first, std::min(first + span, sizes.queries), head_of<T>(*outputs[0], index),
+                   outputs[1]->data<T>() + 2 * index * sizes.queries);
+          }
+        });
   });
 }
 
@@ -237,9 +249,13 @@ void run(const kernel::AttentionBackward& attention, Views inputs, Views outputs
         sizes.heads, 2 * sizes.queries * sizes.work_per_query(), [&](int64_t begin, int64_t end) {
           for (int64_t index = begin; index < end; ++index) {
             const auto part = [=](const View* view) { return head_of<T>(*view, index); };
-            attend_backward(Head<T>(attention, sizes, inputs, index), sizes, T(attention.scale),
-                            part(inputs[6]), inputs[7]->data<T>() + 2 * index * sizes.queries,
-                            part(inputs[8]), part(outputs[0]), part(outputs[1]), part(outputs[2]));
+            attend_backward(Head<T>(attention, sizes, inputs, index),
+                            NextHead<T>(sizes, index,
+                                        {inputs[0], inputs[1], inputs[2], inputs[6], inputs[8],
+                                         outputs[0], outputs[1], outputs[2]}),
+                            sizes, T(attention.scale), part(inputs[6]),
+                            inputs[7]->data<T>() + 2 * index * sizes.queries, part(inputs[8]),
+                            part(outputs[0]), part(outputs[1]), part(outputs[2]));
           }
         });
   });

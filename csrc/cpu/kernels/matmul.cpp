@@ -233,7 +233,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
                               0.95 * cost(first.m, first.n, first.k, first.a, first.b, first.c);
   if (flips) first.transpose();
 
-  const int64_t batch = out.shape.first(ndim - 2).product();
+  const int64_t batch = ndim == 2 ? 1 : out.shape.first(ndim - 2).product();
   if (batch == 1 && first.k > kDepth && try_sharing_depth(first)) return;
   const Grid grid = choose_grid(first, batch);
   if (batch == 1 && grid.height >= first.m && grid.width >= first.n) {

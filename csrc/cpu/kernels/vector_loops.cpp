@@ -56,6 +56,8 @@ void add_all(LoopTable& table) {
   LOOP(Sin, (V x), sin(x));
   LOOP(Cos, (V x), cos(x));
   if constexpr (std::is_same_v<T, float>) {
+    LOOP(Gelu, (V x), x * math::standard_normal(x).below);
+    LOOP(GeluSlope, (V x), math::gelu_slope(x));
     LOOP(Erf, (V x), math::erf(x));
     LOOP(Erfc, (V x), math::erfc(x));
   }

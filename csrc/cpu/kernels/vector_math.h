@@ -74,12 +74,15 @@ TG_INLINE Floats tanh(Floats x) {
   return expm1 / (expm1 + 2) | (x & Floats(-0.f));
 }
 
+// erfc(x) exp(x^2) for x from 0 to 11, as a function of t = 2 / (2 + x).
+TG_INLINE Floats scaled_erfc(Floats t) {
+  return t * polynomial(t, 0.282086223f, 0.282378763f, 0.243078828f, 0.202785119f, -0.0268569924f,
+                        0.278401822f, -0.487491518f, 0.284715414f, -0.0590976737f);
+}
+
 TG_INLINE Floats erfc_of_positive(Floats x) {
   x = clamp(x, 0, 11);
-  const Floats t = 2 / (2 + x), square = x * x;
-  const Floats scaled =
-      t * polynomial(t, 0.282086223f, 0.282378763f, 0.243078828f, 0.202785119f, -0.0268569924f,
-                     0.278401822f, -0.487491518f, 0.284715414f, -0.0590976737f);
+  const Floats scaled = scaled_erfc(2 / (2 + x)), square = x * x;
 #if defined(__FMA__) || defined(__aarch64__)
   const Floats lost = fms(x, x, square);
 #else
@@ -93,6 +96,25 @@ TG_INLINE Floats erfc_of_positive(Floats x) {
 TG_INLINE Floats erfc(Floats x) {
   const Floats tail = erfc_of_positive(abs(x));
   return select(x < 0, 2 - tail, tail);
+}
+
+// The two share one exponential.
+struct StandardNormal {
+  Floats below, bell;  // The probability of less than x, and exp(-x^2 / 2).
+};
+
+TG_INLINE StandardNormal standard_normal(Floats x) {
+  constexpr float kTwoRoots = 2.82842712f;  // 2 sqrt(2)
+  const Floats size = min(abs(x), Floats(15));
+  const auto [n, fraction] = split_exponential(-0.5f * size * size);
+  const Floats bell = scale(fraction + 1, n),
+               tails = bell * scaled_erfc(kTwoRoots / (kTwoRoots + size));
+  return {select(x < 0, 0.5f * tails, fnma(Floats(0.5f), tails, Floats(1))), bell};
+}
+
+TG_INLINE Floats gelu_slope(Floats x) {
+  const auto [below, bell] = standard_normal(x);
+  return fma(0.398942280f * x, bell, below);
 }
 
 TG_INLINE Floats erf(Floats x) {

@@ -19,13 +19,6 @@ const std::array<LoopTable, kDTypeCount> kLoops = [] {
 
 constexpr int64_t kTileBudgetBytes = 24 << 10, kStackBytes = 16 << 10;
 
-// Whether the loops can use this memory as it is. A bool is read as a byte but never written as
-// one, because arithmetic can give more than 1.
-bool has_type(const Block& block, DType compute, bool is_output) {
-  return block.dtype == compute ||
-         (block.dtype == DType::Bool && compute == DType::UInt8 && !is_output);
-}
-
 // Whether the program can run over all elements at once, with its temporaries on the stack.
 bool fits_stack(const Program& program, DType compute, int64_t count) {
   const int64_t bytes = round_up(count * size_of(compute), 64);
@@ -70,13 +63,16 @@ class Interpreter {
       ++live;
       data_[slot] = block.data;
       single_[slot] = false;
-      typed &= has_type(block, compute_, slot >= program_.inputs);
+      typed &= block.dtype == compute_;
       packed &= is_packed(block, rows_, columns_);
       transposed |= rows_ > 1 && block.row_stride == 1 && std::abs(block.column_stride) > 1;
     }
     if (packed && typed && fits_stack(program_, compute_, rows_ * columns_)) return run_whole();
 
-    const int64_t budget = std::max<int64_t>(kTileBudgetBytes / live / 256 * 256, 1024);
+    const int64_t budget = std::max<int64_t>(
+        kTileBudgetBytes / (live + (program_.steps.size() > 2 ? live - program_.temporaries : 0)) /
+            256 * 256,
+        1024);
     const int64_t tile = std::min(budget / size_of(compute_), round_up(rows_ * columns_, 64));
     int64_t width = std::min(columns_, transposed ? std::max<int64_t>(tile / 256 * 16, 16) : tile);
     int64_t height = !packed && !transposed && width >= 256 ? 1 : std::min(tile / width, rows_);
@@ -124,7 +120,7 @@ class Interpreter {
     const int64_t count = rows_ * columns_, pitch = round_up(count * size_of(compute_), 64);
     for (int i = 0; i < program_.temporaries; ++i)
       data_[program_.first_temporary() + i] = temporaries + i * pitch;
-    run_steps(count);
+    run_steps(count, [] {});
   }
 
   static bool is_packed(const Block& block, int64_t rows, int64_t columns) {
@@ -157,23 +153,45 @@ class Interpreter {
         continue;
       }
       single_[slot] = false;
-      const bool direct = has_type(block, compute_, is_output) && is_packed(block, height, width);
+      const bool direct = block.dtype == compute_ && is_packed(block, height, width);
       data_[slot] = direct ? block.data : buffer(slot);
       // A broadcast row, such as a bias, is the same in every tile.
       if (direct || is_output || (whole_rows && gathered_[slot] == block.data)) continue;
       copy_block(height, width, block, {buffer(slot), compute_, width, 1});
       gathered_[slot] = block.data;
     }
-    run_steps(height * width);
+    // A step touches few arrays, so on their own they would come from memory one after another.
+    // Each step therefore asks for its share of the next tile of all of them.
+    const bool wraps = column + width >= columns_;
+    const int64_t next_row = wraps ? row + height : row, next_column = wraps ? 0 : column + width;
+    SmallVector<const char*, 24> upcoming;
+    const bool is_one_run = height == 1 || width == columns_;
+    for (int slot = 0; slot < ports && next_row < rows_ && is_one_run && program_.steps.size() > 2;
+         ++slot) {
+      if (!fixed_[slot] && blocks_[slot].dtype == compute_ &&
+          is_packed(blocks_[slot], height, width)) {
+        upcoming.push_back(blocks_[slot].at(next_row, next_column).data);
+      }
+    }
+    const int64_t share =
+        round_up(height * width * size_of(compute_) / int64_t(program_.steps.size()), 64);
+    run_steps(height * width, [&] {
+      for (const char*& next : upcoming) {
+        for (int64_t at = 0; at < share; at += 64) __builtin_prefetch(next + at, 0, 3);
+        next += share;
+      }
+    });
     for (int slot = program_.inputs; slot < ports; ++slot) {
       if (data_[slot] != buffer(slot)) continue;
       copy_block(height, width, {buffer(slot), compute_, width, 1}, blocks_[slot].at(row, column));
     }
   }
 
-  void run_steps(int64_t count) {
+  template <class BeforeStep>
+  void run_steps(int64_t count, const BeforeStep& before_step) {
     const LoopTable& loops = kLoops[int(compute_)];
     for (const Program::Step& step : program_.steps) {
+      before_step();
       const auto [a, b, c] = step.arguments;
       const int all = (1 << arity_of(step.opcode)) - 1;
       const int singles = (single_[a] | single_[b] << 1 | single_[c] << 2) & all;

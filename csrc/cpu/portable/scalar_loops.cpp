@@ -21,6 +21,8 @@ double inverse_erf(double y) {
   return std::copysign(x, y);
 }
 
+double normal_cdf(double x) { return std::erfc(-x * M_SQRT1_2) / 2; }
+
 // The processor traps on both of the cases that are set apart.
 template <class T>
 T truncated_quotient(T a, T b) {
@@ -107,6 +109,8 @@ void add_integer_loops(LoopTable& table) {
 
 template <class T>
 void add_float_loops(LoopTable& table) {
+  LOOP(Gelu, (T x), x * normal_cdf(x));
+  LOOP(GeluSlope, (T x), normal_cdf(x) + x * std::exp(-x * x / 2) * (M_2_SQRTPI * M_SQRT1_2 / 2));
   LOOP(Erf, (T x), std::erf(x));
   LOOP(Erfc, (T x), std::erfc(x));
   LOOP(Erfinv, (T x), inverse_erf(x));

@@ -15,7 +15,8 @@ thread_local Stack stack;
 
 }  // namespace
 
-ScratchBytes::ScratchBytes(int64_t bytes) : stacked_bytes_(round_up(bytes, 64)) {
+void ScratchBytes::take(int64_t bytes) {
+  stacked_bytes_ = round_up(bytes, 64);
   Stack& mine = stack;
   if (stacked_bytes_ <= kStackBytes - mine.used) {
     memory_ = mine.memory + std::exchange(mine.used, mine.used + stacked_bytes_);
@@ -25,7 +26,7 @@ ScratchBytes::ScratchBytes(int64_t bytes) : stacked_bytes_(round_up(bytes, 64)) 
   }
 }
 
-ScratchBytes::~ScratchBytes() {
+void ScratchBytes::give_back() {
   if (stacked_bytes_ >= 0) {
     stack.used -= stacked_bytes_;
   } else {

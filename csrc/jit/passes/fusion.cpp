@@ -10,22 +10,6 @@ namespace {
 
 constexpr size_t kMostSteps = 64, kMostOperands = 20;
 
-// Whether doing both element by element equals doing one after the other.
-bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second) {
-  bool reads_result = false, is_safe = true;
-  Node::for_memory(first, [&](const Operand& a, bool a_writes) {
-    Node::for_memory(second, [&](const Operand& b, bool b_writes) {
-      if ((!a_writes && !b_writes) || graph.disjoint(a, b)) return;
-      is_safe = is_safe && graph.same(a, b);
-      if (!a_writes || b_writes) return;
-      reads_result = true;
-      // Storing in a narrower type would have rounded the value.
-      is_safe = is_safe && (a.view.dtype == first.compute || a.view.dtype == DType::Bool);
-    });
-  });
-  return reads_result && is_safe;
-}
-
 std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& consumer) {
   const std::optional<Elementwise> made = Elementwise::of(producer),
                                    used = Elementwise::of(consumer);
@@ -59,6 +43,13 @@ std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& 
 template <class Producer>
 void fuse_into(Graph& graph) {
   Dependencies order(graph);
+  // An epilogue pays only if the product itself need not be stored.
+  const Users users = users_of_buffers(graph);
+  const auto pays = [&](const Node& producer) {
+    const int result = producer.outputs[0].buffer;
+    return !producer.as<kernel::Matmul>() ||
+           (graph.buffers[result].is_temporary() && users[result].size() == 2);
+  };
   std::vector<int> moved_to(graph.nodes.size());
   std::iota(moved_to.begin(), moved_to.end(), 0);
   // Rewrites a list with the nodes' present places, rising and without `self`.
@@ -76,7 +67,7 @@ void fuse_into(Graph& graph) {
     const std::vector<int>& producers = refreshed(order.before[consumer], consumer);
     for (auto it = producers.rbegin(); it != producers.rend(); ++it) {
       const int producer = *it;
-      if (!graph.nodes[producer].template as<Producer>()) continue;
+      if (!graph.nodes[producer].template as<Producer>() || !pays(graph.nodes[producer])) continue;
       // One of the two must be free to move to the other.
       const bool sinks = refreshed(order.after[producer], producer).front() == consumer;
       if (!sinks && producer != producers.back()) continue;

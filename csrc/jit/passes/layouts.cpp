@@ -65,7 +65,7 @@ bool takes_strided_rows(const Node& node, const Operand& operand, bool is_output
   return node.as<kernel::AttentionBackward>() && &operand != &node.inputs[7];
 }
 
-bool try_relocating(Graph& graph, std::vector<std::vector<int>>& users, int copy) {
+bool try_relocating(Graph& graph, Users& users, int copy) {
   const Operand source = graph.nodes[copy].inputs[0], destination = graph.nodes[copy].outputs[0];
   if (!source.is_memory() || source.buffer == destination.buffer ||
       source.view.dtype != destination.view.dtype || source.view.shape != destination.view.shape ||
@@ -114,7 +114,7 @@ bool try_relocating(Graph& graph, std::vector<std::vector<int>>& users, int copy
 }  // namespace
 
 void choose_layouts(Graph& graph) {
-  std::vector<std::vector<int>> users = users_of_buffers(graph);
+  Users users = users_of_buffers(graph);
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     if (graph.nodes[index].program && graph.nodes[index].is_copy())
       try_relocating(graph, users, index);

@@ -61,8 +61,7 @@ int64_t rows_of(const Node& node) {
 
 class OpenStage {
  public:
-  OpenStage(Graph& graph, const std::vector<std::vector<int>>& users)
-      : graph_(graph), users_(users) {}
+  OpenStage(Graph& graph, const Users& users) : graph_(graph), users_(users) {}
 
   bool try_adding(int index) {
     Node& node = graph_.nodes[index];
@@ -146,7 +145,7 @@ class OpenStage {
   }
 
   Graph& graph_;
-  const std::vector<std::vector<int>>& users_;
+  const Users& users_;
   std::unordered_map<int, Use> uses_;
   double work_ = 0;
   int64_t largest_bytes_ = 0, most_blocks_ = 256;
@@ -272,7 +271,7 @@ class Scheduler {
 
   Graph& graph_;
   const Dependencies order_;
-  const std::vector<std::vector<int>> users_;
+  const Users users_;
   std::vector<size_t> waiting_for_;
   std::vector<int> stage_of_;  // By the stage's first node.
   std::priority_queue<int, std::vector<int>, std::greater<>> ready_;

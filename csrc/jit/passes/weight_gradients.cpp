@@ -9,23 +9,12 @@ namespace {
 constexpr size_t kShortestChain = 3;
 constexpr int64_t kDeepestThinProduct = 256;
 
-using Users = std::vector<std::vector<int>>;
-
 bool is_plain_product(const Node& node) {
   return !node.is_removed() && node.as<kernel::Matmul>() && !node.program &&
          node.outputs[0].view.ndim() == 2 && is_float(node.outputs[0].view.dtype);
 }
 
 Operand transposed(const Operand& operand) { return operand.with(operand.view.transposed()); }
-
-bool is_written_between(const Graph& graph, const Users& users, const Operand& operand, int after,
-                        int before) {
-  const std::vector<int>& own = users[operand.buffer];
-  return std::any_of(std::ranges::upper_bound(own, after), own.end(), [&](int index) {
-    const auto touches = [&](const Operand& output) { return !graph.disjoint(output, operand); };
-    return index < before && std::ranges::any_of(graph.nodes[index].outputs, touches);
-  });
-}
 
 // Turns `t = a @ b; total += t` into `total += a @ b`, at the place of the addition.
 void fold_additions(Graph& graph) {

@@ -49,7 +49,7 @@ bool fold_zeros(Graph& graph, int buffer, const std::vector<int>& users, size_t 
 }  // namespace
 
 void skip_zero_fills(Graph& graph) {
-  const std::vector<std::vector<int>> users = users_of_buffers(graph);
+  const Users users = users_of_buffers(graph);
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     Node& node = graph.nodes[index];
     if (!node.is_copy() || !is_zero(node.inputs[0]) || !graph.covers(node.outputs[0])) continue;

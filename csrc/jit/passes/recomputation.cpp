@@ -1,0 +1,79 @@
+// The gradient of a chain such as a hand-written GELU reads many of the chain's own intermediate
+// results. Where that is more memory than the chain's inputs, it computes them again instead, and
+// they need never be stored.
+#include "core/describe.h"
+#include "jit/map_writer.h"
+#include "jit/passes.h"
+
+namespace tg::jit {
+namespace {
+
+constexpr int64_t kSmallestResultBytes = 128 << 10;  // Smaller ones are still cached when read.
+constexpr int kMostCost = 24;
+constexpr size_t kMostSteps = 64;
+
+// The node that writes this temporary, if there is only one and it comes first. Else -1.
+int only_writer(const Graph& graph, const std::vector<int>& users, int buffer) {
+  const auto writes = [&](int index) {
+    return std::ranges::count(graph.nodes[index].outputs, buffer, &Operand::buffer) > 0;
+  };
+  const bool is_alone = graph.buffers[buffer].is_temporary() &&
+                        std::ranges::count_if(users, writes) == 1 && writes(users[0]);
+  return is_alone ? users[0] : -1;
+}
+
+void try_recomputing(Graph& graph, const Users& users, int producer, int consumer) {
+  Node& node = graph.nodes[consumer];
+  std::optional<Elementwise> first = Elementwise::of(graph.nodes[producer]),
+                             second = Elementwise::of(node);
+  if (!first || !second || first->compute != second->compute || first->program->cost > kMostCost ||
+      first->program->steps.size() + second->program->steps.size() > kMostSteps) {
+    return;
+  }
+  first = first->reshaped(second->shape());
+  second = second->reshaped(second->shape());
+  if (!first || !can_interleave(graph, *first, *second)) return;
+
+  const auto is_read = [&](const Operand& operand) {
+    return std::ranges::any_of(second->inputs,
+                               [&](const Operand& input) { return graph.same(input, operand); });
+  };
+  int64_t saved = 0;
+  for (const Operand& output : first->outputs) {
+    if (only_writer(graph, users[output.buffer], output.buffer) != producer) return;
+    if (is_read(output) && users[output.buffer].size() == 2)
+      saved += 2 * bytes_of(output.view);  // A write and a read.
+  }
+  for (const Operand& input : first->inputs) {
+    if (!input.is_memory()) continue;
+    if (is_written_between(graph, users, input, producer - 1, consumer + 1)) return;
+    if (!is_read(input)) saved -= 2 * bytes_of(input.view);
+  }
+  if (saved < 2 * kSmallestResultBytes) return;
+
+  write_elementwise(graph, node, {*first, *second});
+  Elementwise both = *Elementwise::of(node);
+  std::fill_n(both.outputs.begin(), first->outputs.size(), Operand());
+  write_elementwise(graph, node, {both});
+}
+
+}  // namespace
+
+void recompute_maps(Graph& graph) {
+  const Users users = users_of_buffers(graph);
+  for (int index = 0; index < int(graph.nodes.size()); ++index) {
+    if (!graph.nodes[index].as<kernel::Map>()) continue;
+    std::vector<int> producers;
+    for (const Operand& input : graph.nodes[index].inputs) {
+      if (!input.is_memory() || users[input.buffer].size() != 2) continue;
+      const int producer = only_writer(graph, users[input.buffer], input.buffer);
+      if (producer >= 0 && producer < index && graph.nodes[producer].as<kernel::Map>() &&
+          !std::ranges::count(producers, producer)) {
+        producers.push_back(producer);
+      }
+    }
+    for (int producer : producers) try_recomputing(graph, users, producer, index);
+  }
+}
+
+}  // namespace tg::jit
