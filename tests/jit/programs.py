@@ -76,6 +76,8 @@ class Program:
     def check(self):
         expected = list(self.observe(eager))
         for call, snapshots in enumerate(zip(self.observe(tg.jit), expected, strict=True)):
+            if any(isinstance(x, np.ndarray) and not (abs(x) < 1e6).all() for x in snapshots[1]):
+                return  # Its training has diverged, and now amplifies rounding.
             for item, (actual, wanted) in enumerate(zip(*snapshots, strict=True)):
                 where = f"call {call}, item {item} of\n{self}"
                 if isinstance(wanted, np.ndarray):

@@ -238,6 +238,15 @@ LOOPS = [
     "F.linear(v, weight(5, 3 * A.shape[-1], A.shape[-1])); g = g.chunk(3, -1); "
     "u = g[0].sigmoid() * u + g[1].tanh(); v = g[2].sigmoid() * u.tanh()",
 ]
+# Values that are made, and needed again after another kernel.
+REVISITS = [
+    "v = A * A * s\nu = (v - B).tanh()\nv = (u * 2).cumsum(DIM) / A.shape[DIM] * u * v * A",
+    "v = A * A\nu = (v - B).tanh()\nt = (u * 2).softmax(-1)\nSAME[i].neg_()\nv = t * u * v * A",
+    "v = A * s\nu = v.sigmoid()\nt = (u + B).softmax(-1)\nSAME.copy_(t * u * v + A)",
+    "v = (0.5 * A * (1 + (A + 0.04 * A**3).tanh())) @ weight(ID, M, A.shape[-1]).T",
+    "v = (A * B).sigmoid() * (A + C).tanh()\nv = (v * v).softmax(DIM)",
+    "u = data(ID, *A.shape) > 0\nt = A * s + 1\nv = (u * t).softmax(-1).where(u, t * A)",
+]
 RANDOM = [
     "v = F.dropout(A, 0.3)",
     "v = F.dropout(A, s / 2)",
@@ -275,6 +284,7 @@ FAMILIES = {
     "views": VIEWS,
     "writes": WRITES,
     "loops": LOOPS,
+    "revisits": REVISITS,
     "random": RANDOM,
     "reads": READS,
     "gradients": GRADIENTS,

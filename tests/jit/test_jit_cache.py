@@ -98,6 +98,12 @@ def test_a_function_that_kept_missing_hits_again_once_its_shapes_settle():
     assert function.hits > 1000
 
 
+def test_one_call_that_keeps_missing_stops_planning():
+    function = tg.jit(lambda: [(tg.ones(size) * 2).sum().item() for size in range(1, 500)])
+    assert function() == [2 * size for size in range(1, 500)]
+    assert function.misses < 64
+
+
 def test_a_plan_keeps_no_tensor_alive():
     function = tg.jit(lambda x: (x @ x).tanh().sum())
     function(tg.ones(300, 300))  # The arena may stay.

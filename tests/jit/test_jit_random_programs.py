@@ -20,6 +20,7 @@ MIXES = {
     "writes": ("large", ("writes", "writes", "views", "maps", "products")),
     "rows": ("large", ("reductions", "products", "maps", "views")),
     "epilogues": ("large", ("products", "products", "maps", "kinks", "writes")),
+    "revisits": ("large", ("revisits", "revisits", "maps", "writes")),
     "loops": ("large", ("loops", "loops", "products", "writes", "gradients")),
     "images": ("images", ("images", "images", "images", "maps", "reductions", "views", "writes")),
 }

@@ -6,7 +6,7 @@ import tinygrad_like as tg
 import tinygrad_like.nn.functional as F
 from jit.passes.planning import COLUMNS, MATRIX, ROW, WEIGHT, kernels, planned
 
-plan = partial(planned, ["epilogues", "dead_results"])
+plan = partial(planned, ["fuse_maps", "epilogues", "dead_results"])
 
 
 @pytest.mark.parametrize("activation", [tg.relu, F.gelu, lambda y: y * y.sigmoid().sqrt()])
@@ -16,9 +16,17 @@ def test_a_bias_an_activation_and_a_residual_join_the_product(activation, shape)
     assert line.kernel == "matmul" and len(line.outputs) == 1
 
 
-def test_the_product_itself_can_be_kept():
-    (line,) = plan(lambda x, w: (y := x @ w, y.tanh(), y * 2 > 1e9), MATRIX, WEIGHT)
+def test_an_epilogue_can_have_several_outputs_of_several_dtypes():
+    def function(x, w):
+        y = (x @ w).tanh()
+        return y > 2, y, y.sin()
+
+    (line,) = plan(function, MATRIX, WEIGHT)
     assert len(line.outputs) == 3
+
+
+def test_a_product_that_must_be_stored_anyway_takes_no_epilogue():
+    assert kernels(plan(lambda x, w: (y := x @ w, y.tanh()), MATRIX, WEIGHT)) == ["matmul", "map"]
 
 
 def test_a_weight_is_updated_as_its_deep_gradient_is_computed():
