@@ -321,3 +321,75 @@ def test_the_grad_mode_is_per_thread():
         thread.start()
         thread.join()
     assert seen == [True]
+
+
+def test_changing_a_leafs_dtype_before_backward_raises():
+    x = leaf([1, 2])
+    loss = (x * 2).sum()
+    x.data = x.data.double()
+    with pytest.raises(RuntimeError, match="dtype or shape has changed"):
+        loss.backward()
+    (x * 2).sum().backward()
+    assert (x.grad.tolist(), x.grad.dtype) == ([2, 2], tg.float64)
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_retained_gradient_is_filled_once_on_the_way_to_chosen_inputs(is_listed):
+    x = leaf([1, 2])
+    hidden = x * 2
+    hidden.retain_grad()
+    (hidden * 3).sum().backward(inputs=[x, hidden] if is_listed else [x])
+    assert (hidden.grad.tolist(), x.grad.tolist()) == ([3, 3], [6, 6])
+
+
+def test_the_gradient_of_a_mean_can_be_written_to():
+    x = leaf([1, 2, 3, 4])
+    assert grad(x.mean(), x)[0].mul_(2).tolist() == [0.5] * 4
+
+    def clear_the_first(gradient):
+        gradient[0] = 0
+
+    y = x * 1
+    y.register_hook(clear_the_first)
+    y.mean().backward()
+    assert x.grad.tolist() == [0, 0.25, 0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda g: setattr(g, "data", g.data.half()),
+        lambda g: setattr(g, "data", tg.zeros(1)),
+        lambda g: g.squeeze_(),
+    ],
+)
+@pytest.mark.parametrize("is_on_a_sibling", [False, True])
+def test_a_hook_cannot_change_its_gradients_shape_or_dtype_in_place(hook, is_on_a_sibling):
+    weight = tg.ones(2, 1, 3, 3, requires_grad=True)
+    y = tg.nn.functional.conv2d(tg.ones(1, 1, 5, 5), weight)
+    sibling = tg.ones_like(y, requires_grad=True) * 1
+    (sibling if is_on_a_sibling else y).register_hook(hook)
+    with pytest.raises(RuntimeError, match="a hook changed"):
+        ((y + sibling) * 2).sum().backward()
+    assert weight.grad is None
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, number: x.norm(p=number),
+        lambda x, number: tg.nn.functional.scaled_dot_product_attention(x, x, x, scale=number),
+    ],
+)
+def test_a_tensor_that_requires_grad_is_not_taken_as_a_plain_number(use):
+    x, learned = tg.ones(1, 2, 2), leaf(2)
+    with pytest.raises(TypeError, match="gradient would be lost"):
+        use(x, learned)
+    assert tg.equal(use(x, learned.detach()), use(x, 2))
+
+
+def test_many_leaves_that_share_one_gradient_each_get_their_own():
+    leaves = [leaf(i) for i in range(2000)]
+    for _ in range(2):
+        tg.stack(leaves).square().sum().backward()
+    assert [x.grad.item() for x in leaves] == [4 * i for i in range(2000)]

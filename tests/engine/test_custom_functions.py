@@ -155,3 +155,46 @@ def test_gradcheck_catches_a_cut_graph():
         lambda ctx, g: 2 * g * ctx.saved_tensors[0].detach(),
     )
     assert gradcheck(square, (x,)) and not gradgradcheck(square, (x,), raise_exception=False)
+
+
+def test_changing_an_input_that_was_returned_raises():
+    hidden = leaf([1, 2]) * 1
+    output = function(lambda ctx, x: x.view_as(x), lambda ctx, g: -g)(hidden)
+    hidden.mul_(3)
+    with pytest.raises(RuntimeError, match="shares memory"):
+        output.sum().backward()
+
+
+@pytest.mark.parametrize("written", [0, 1])
+def test_changing_one_of_two_outputs_that_share_memory_raises(written):
+    def forward(ctx, x):
+        y = x * 2
+        return y, y[:1]
+
+    outputs = function(forward, lambda ctx, whole, part: 2 * whole)(leaf([1, 2]))
+    with pytest.raises(RuntimeError, match="changed in place"):
+        outputs[written].mul_(3)
+        outputs[1 - written].sum().backward()
+
+
+def test_backward_may_view_and_write_the_gradient_of_a_mean():
+    def backward(ctx, gradient):
+        gradient.view(-1)[0] = 0
+        return gradient
+
+    x = leaf([[1, 2], [3, 4]])
+    function(lambda ctx, x: x * 1, backward)(x).mean(1).sum().backward()
+    assert x.grad.tolist() == [[0, 0.5], [0.5, 0.5]]
+
+
+def test_a_cycle_through_the_context_is_collected():
+    def forward(ctx, x, owner):
+        ctx.owner = owner
+        return x * 2
+
+    module = tg.nn.Identity()
+    module.output = function(forward, lambda ctx, g: (2 * g, None))(leaf([1]), module)
+    reference = weakref.ref(module)
+    del module
+    gc.collect()
+    assert reference() is None

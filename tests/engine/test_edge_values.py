@@ -228,3 +228,17 @@ def test_integer_division_never_aborts(divide, dtype):
     lowest = -(2 ** (8 * dtype.itemsize - 1))
     wrapped = lowest if divide is tg.floor_divide else 0
     assert divide(tg.tensor([lowest], dtype=dtype), -1).item() == wrapped
+
+
+def test_nan_counts_as_not_zero():
+    assert tg.tensor([math.nan, 0, 1]).norm(0).item() == 2
+
+
+@pytest.mark.parametrize("reduce", [tg.any, tg.all])
+def test_any_and_all_over_no_dims_reduce_nothing(reduce):
+    assert reduce(tg.tensor([0, 2]), dim=()).tolist() == [False, True]
+
+
+def test_a_tensor_beside_keepdim_is_a_dim():
+    values, indices = tg.arange(6).view(2, 3).max(tg.tensor(1), keepdim=True)
+    assert (values.tolist(), indices.tolist()) == ([[2], [5]], [[2], [2]])

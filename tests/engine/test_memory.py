@@ -174,3 +174,18 @@ def test_more_than_two_to_the_31_elements():
 def test_a_size_that_overflows_or_exceeds_memory_raises(make):
     with pytest.raises((MemoryError, OverflowError, ValueError)):
         make()
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, float("inf")])
+def test_pairwise_distances_save_no_differences(growth, p):
+    points = tg.randn(200, 128, requires_grad=True)
+    distances = tg.cdist(points, points, p=p)
+    assert distances.requires_grad
+    assert growth() < 2 * MEGABYTE  # the differences take 20 MB
+
+
+def test_adding_a_result_to_its_own_input_leaks_nothing(growth):
+    hidden = tg.ones(1000, requires_grad=True) * 1
+    hidden += hidden.softmax(0)
+    del hidden
+    assert growth() == 0

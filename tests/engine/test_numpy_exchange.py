@@ -215,3 +215,33 @@ def test_a_list_that_contains_itself_raises():
 @pytest.mark.parametrize("dtype", ["int8", "int16", "uint16", "uint32"])
 def test_integer_dtypes_that_we_lack_convert_on_request(dtype):
     assert tg.tensor(np.array([1, 127], dtype), dtype=tg.int64).tolist() == [1, 127]
+
+
+def test_a_shape_is_not_taken_as_data():
+    with pytest.raises(TypeError, match=r"tg\.empty"):
+        tg.Tensor(tg.ones(2, 3).shape)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda raw: tg.tensor(raw.view(bool)),
+        lambda raw: tg.from_numpy(raw.view(bool)),
+        lambda raw: tg.tensor(raw).view(tg.bool),
+    ],
+)
+def test_any_byte_but_zero_is_true(convert):
+    mask, plain = convert(np.array([255, 0, 2], np.uint8)), tg.tensor([True, False, True])
+    assert tg.equal(mask, plain) and mask.sum().item() == 2
+    assert mask.eq(True).tolist() == [True, False, True]
+    assert (mask ^ True).tolist() == (~mask).tolist() == [False, True, False]
+    assert mask.float().tolist() == [1, 0, 1] and int(mask[0]) == 1
+
+
+def test_nan_among_numbers_cannot_become_an_integer():
+    with pytest.raises((ValueError, OverflowError), match="nan"):
+        tg.tensor([1.0, float("nan"), 2.0], dtype=tg.int64)
+
+
+def test_a_list_of_one_element_tensors_is_a_vector():
+    assert tg.tensor([tg.tensor([1.0]), tg.tensor([2.0])]).tolist() == [1, 2]

@@ -182,3 +182,15 @@ def test_an_index_out_of_range_writes_nothing(write):
 def test_elements_cannot_be_deleted():
     with pytest.raises(TypeError):
         del tg.zeros(3)[0]
+
+
+def test_a_list_of_index_tensors_or_slices_has_an_entry_for_each_dim():
+    x = tg.arange(9).view(3, 3)
+    assert x[[tg.tensor([0, 1]), tg.tensor([1, 2])]].tolist() == [1, 5]
+    assert x[[slice(None), 1]].tolist() == [1, 4, 7]
+
+
+def test_a_list_of_lists_or_of_0d_tensors_is_one_index_as_in_numpy():
+    x = tg.arange(9).view(3, 3)
+    assert_values(x[[[0, 1], [1, 2]]], x.numpy()[[[0, 1], [1, 2]]])
+    assert_values(x[[tg.tensor(2), tg.tensor(0)]], x.numpy()[[2, 0]])

@@ -164,3 +164,15 @@ def test_dtype_objects():
     assert [tg.zeros(1, dtype=dtype).element_size() for dtype in ORDER] == [1, 1, 4, 8, 2, 2, 4, 8]
     assert [tg.zeros(1, dtype=d).is_floating_point() for d in ORDER] == [False] * 4 + [True] * 4
     assert tg.zeros(1).dtype is tg.float32
+
+
+def test_a_bound_outside_the_dtype_never_wraps_around():
+    x = tg.tensor([7, 200], dtype=tg.uint8)
+    assert x.clamp(-1, 300).tolist() == [7, 200]
+    with pytest.raises((ValueError, OverflowError), match="300"):
+        x.clamp(min=300)
+
+
+def test_an_additive_attention_mask_takes_part_in_promotion():
+    x, mask = tg.ones(1, 2, 2), tg.zeros(2, 2, dtype=tg.float64)
+    assert tg.nn.functional.scaled_dot_product_attention(x, x, x, mask).dtype == tg.float64

@@ -244,3 +244,16 @@ def test_asking_for_a_gpu_without_a_gpu_backend_is_a_clear_error(ask):
     assert tg.cuda.is_available() is False
     with pytest.raises(RuntimeError, match=r"(?i)cuda|gpu"):
         ask()
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("mse_loss", lambda x: tg.nn.functional.mse_loss(x[:, None], x)),
+        ("add_", lambda x: x.expand(2, 3).add_(1)),
+        ("fill_", lambda x: x.expand(2, 3).fill_(1)),
+    ],
+)
+def test_an_error_names_the_called_function_and_no_inner_one(name, call):
+    with pytest.raises(RuntimeError, match=rf"^{name}: (?!\w+:)"):
+        call(tg.ones(3))

@@ -189,3 +189,25 @@ def test_the_interpreter_exits_cleanly_with_graphs_and_threads_alive():
         print("done")
     """
     assert run_python(code) == "done"
+
+
+def test_threads_lose_no_addition_to_one_large_gradient():
+    shared = tg.zeros(300_000, requires_grad=True)  # large enough for kernels to release the GIL
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: (shared * 2).sum().backward(), range(400)))
+    assert shared.grad.unique().tolist() == [800]
+
+
+def test_threads_lose_no_write_to_parts_of_one_convolution_result():
+    images, weight = tg.ones(8, 1, 32, 32), tg.ones(16, 1, 1, 1)
+    start = threading.Barrier(2)
+
+    def double(result, part):
+        start.wait()
+        result[part].mul_(2)
+
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(500):
+            result = tg.nn.functional.conv2d(images, weight)
+            list(pool.map(double, [result, result], [slice(0, 4), slice(4, 8)]))
+            assert result.min().item() == 2

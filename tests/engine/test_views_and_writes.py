@@ -276,3 +276,78 @@ def test_gradients_through_a_written_flat_view_of_an_image_result(name, flatten)
         return y * tg.where(tg.arange(y[0].numel()) < 5, 1, 3).view(y.shape[1:])
 
     np.testing.assert_allclose(run(in_place), run(with_a_factor), rtol=1e-4, atol=1e-4)
+
+
+def test_a_view_outlives_a_base_whose_data_has_shrunk():
+    base, x = tg.zeros(400_000), leaf([1])
+    view = base[200_000:]
+    base.data = base.data[:2]
+    view.add_(x).sum().backward()
+    assert x.grad.tolist() == [200_000] and not base.requires_grad
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.masked_fill(x > 3, 1),
+        lambda x: x.tril(),
+        lambda x: 2**x,
+        lambda x: x.scatter(0, tg.tensor([[0]]), 1.0),
+        lambda x: x.index_add(0, tg.tensor([0]), x[:1]),
+    ],
+)
+@pytest.mark.parametrize("flatten", [lambda y: y.view(-1), tg.flatten])
+def test_results_that_pytorch_makes_contiguous_flatten_in_place_after_a_look(function, flatten):
+    y = function(tg.arange(9.0).view(3, 3).T)
+    row = y[1]
+    assert row.any()
+    flatten(y).zero_()
+    assert not y.any() and not row.any()
+
+
+@pytest.mark.parametrize("base", [lambda x: x, lambda x: x * 1])
+def test_a_view_made_under_no_grad_cannot_be_scaled_by_a_number(base):
+    y = base(leaf([1, 2, 3]))
+    with tg.no_grad():
+        view = y[:2]
+    with pytest.raises(RuntimeError, match="mul_"):
+        view.mul_(2)
+    assert y.tolist() == [1, 2, 3]
+
+
+def test_a_view_cannot_be_detached_in_place():
+    with pytest.raises(RuntimeError, match=r"use detach\(\)"):
+        (leaf([1, 2]) * 1)[:1].detach_()
+
+
+def test_elements_assigned_as_a_list_or_used_as_a_fill_keep_their_gradient():
+    def assigned(x):
+        y = tg.zeros(3)
+        y[:2] = [x[1], 2 * x[0]]
+        return y
+
+    assert_values(gradient(assigned, [1, 2]), [2, 1])
+    assert_values(gradient(lambda x: tg.full((3,), x[0]), [1, 2]), [3, 0])
+    assert_values(gradient(lambda x: tg.full_like(x, x[1]), [1, 2]), [0, 2])
+
+
+def test_backward_through_additions_to_each_row_is_linear_in_the_rows():
+    def bytes_moved(rows):
+        x, buffer = tg.ones(64, requires_grad=True), tg.zeros(rows, 64)
+        for row in range(rows):
+            buffer[row] += x
+        with tg.profile() as profile:
+            buffer.sum().backward()
+        assert x.grad.unique().tolist() == [rows]
+        return sum(event.bytes for event in profile.events())
+
+    assert bytes_moved(400) < 5 * bytes_moved(100)
+
+
+def test_a_view_as_another_dtype_never_stops_sharing_memory():
+    x = tg.ones(2, 3)
+    bits = x.T.view(tg.int32)
+    with pytest.raises(tg.ShapeError):
+        bits.view(-1)
+    bits.zero_()
+    assert not x.any()
