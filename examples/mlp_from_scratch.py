@@ -16,6 +16,16 @@ def cross_entropy(scores, labels):
     return -log_probabilities[tg.arange(len(labels)), labels].mean()
 
 
+@tg.jit
+def descend(parameters, pixels, labels, learning_rate):
+    loss = cross_entropy(predict(parameters, pixels), labels)
+    loss.backward()
+    for p in parameters:
+        p.data -= learning_rate * p.grad
+        p.grad = None
+    return loss
+
+
 def load_digits(train):
     digits = tg.datasets.MNIST(train=train)
     return digits.data.flatten(1) / 255, digits.targets
@@ -35,12 +45,8 @@ def main():
     pixels, labels = load_digits(train=True)
     for step in range(steps):
         batch = tg.randint(0, len(pixels), (64,))
-        loss = cross_entropy(predict(parameters, pixels[batch]), labels[batch])
-        loss.backward()
         learning_rate = 0.4 * (1 - step / steps)
-        for p in parameters:
-            p.data -= learning_rate * p.grad
-            p.grad = None
+        loss = descend(parameters, pixels[batch], labels[batch], learning_rate)
         if step % 1000 == 0:
             print(f"step {step:5}: loss {loss:.3f}")
 

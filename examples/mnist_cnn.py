@@ -29,13 +29,18 @@ def make_model():
 def train(model, loader, steps):
     optimizer = tg.optim.AdamW(model.parameters())
     schedule = tg.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=5e-3, total_steps=steps)
-    epochs = itertools.chain.from_iterable(itertools.repeat(loader))
-    for images, labels in tqdm(itertools.islice(epochs, steps), total=steps, unit="step"):
+
+    @tg.jit
+    def step(images, labels):
         optimizer.zero_grad()
         loss = F.cross_entropy(model(images), labels, label_smoothing=0.05)
         loss.backward()
         optimizer.step()
         schedule.step()
+
+    epochs = itertools.chain.from_iterable(itertools.repeat(loader))
+    for images, labels in tqdm(itertools.islice(epochs, steps), total=steps, unit="step"):
+        step(images, labels)
 
 
 @tg.no_grad()
@@ -58,7 +63,7 @@ def main():
 
     model = make_model()
     train(model, train_loader, arguments.steps or 2 * len(train_loader))
-    print(f"Test accuracy: {accuracy(model.eval(), test_loader):.2%}")
+    print(f"Test accuracy: {accuracy(tg.jit(model.eval()), test_loader):.2%}")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,13 @@ from tinygrad_like import nn
 CONTEXT = 64
 
 
-def next_character_loss(model, ids, starts):
-    """The loss of predicting each character of some windows from those before it."""
-    windows = ids[starts.unsqueeze(1) + tg.arange(CONTEXT + 1)]
+def windows_at(ids, starts):
+    return ids[starts.unsqueeze(1) + tg.arange(CONTEXT + 1)]
+
+
+@tg.jit
+def next_character_loss(model, windows):
+    """The loss of predicting each character of the windows from those before it."""
     scores = model(windows[:, :-1])
     return F.cross_entropy(scores.flatten(0, 1), windows[:, 1:].flatten())
 
@@ -25,24 +29,29 @@ def train(model, optimizers, ids, steps, batch_size):
         return min(progress / 0.05, 1, (1 - progress) / 0.6)
 
     schedules = [tg.optim.lr_scheduler.LambdaLR(each, warm_up_then_decay) for each in optimizers]
-    for _ in (progress_bar := trange(steps, unit="step")):
-        starts = tg.randint(0, len(ids) - CONTEXT, (batch_size,))
-        loss = next_character_loss(model, ids, starts)
+
+    @tg.jit
+    def step(windows):
+        loss = next_character_loss(model, windows)
         model.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         for optimizer, schedule in zip(optimizers, schedules, strict=True):
             optimizer.step()
             schedule.step()
+        return loss
+
+    for _ in (progress_bar := trange(steps, unit="step")):
+        loss = step(windows_at(ids, tg.randint(0, len(ids) - CONTEXT, (batch_size,))))
         progress_bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
 
 
 @tg.no_grad()
 def evaluate(model, ids):
     """The mean loss over the whole of `ids`, cut into windows."""
-    starts = tg.arange(0, len(ids) - CONTEXT, CONTEXT)
-    total = sum(next_character_loss(model, ids, some) * len(some) for some in starts.split(32))
-    return total.item() / len(starts)
+    windows = windows_at(ids, tg.arange(0, len(ids) - CONTEXT, CONTEXT))
+    total = sum(next_character_loss(model, some) * len(some) for some in windows.split(32))
+    return total.item() / len(windows)
 
 
 @tg.no_grad()

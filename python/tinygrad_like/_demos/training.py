@@ -23,15 +23,21 @@ def train(
     steps = epochs * len(batches)
     optimizer = tg.optim.AdamW(model.parameters())
     schedule = tg.optim.lr_scheduler.OneCycleLR(optimizer, peak_lr, total_steps=steps)
+
+    @tg.jit
+    def step(inputs: tg.Tensor, labels: tg.Tensor) -> tg.Tensor:
+        optimizer.zero_grad()
+        loss: tg.Tensor = loss_fn(model(inputs), labels)
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        return loss
+
     start = time.perf_counter()
     with tqdm(total=steps, desc="Training", unit="step") as progress:
         for _ in range(epochs):
             for inputs, labels in batches:
-                optimizer.zero_grad()
-                loss = loss_fn(model(inputs), labels)
-                loss.backward()
-                optimizer.step()
-                schedule.step()
+                loss = step(inputs, labels)
                 progress.set_postfix_str(f"loss {loss.item():.4f}", refresh=False)
                 progress.update()
     threads = tg.get_num_threads()
@@ -41,6 +47,7 @@ def train(
     )
 
 
+@tg.jit
 def predict(model: nn.Module, inputs: tg.Tensor) -> tg.Tensor:
     """The likeliest class of each input."""
     model.eval()
