@@ -5,6 +5,7 @@
 #include "ops/attention.h"
 #include "ops/image.h"
 #include "ops/index.h"
+#include "ops/losses.h"
 #include "ops/lstm.h"
 #include "ops/matmul.h"
 #include "ops/norms.h"
@@ -36,10 +37,7 @@ void require_same_shape(std::string_view op, py::handle first, py::handle second
     fail(Fault::Type, op, ": the input and the target must be tensors, got ", type_name(first),
          " and ", type_name(second));
   }
-  const Tensor &input = tensor_of(first), &target = tensor_of(second);
-  if (input.shape() == target.shape()) return;
-  fail(Fault::Shape, op, ": the input has shape ", input.shape(), " but the target has shape ",
-       target.shape(), "; broadcasting them would give a wrong loss, so reshape one of them");
+  ops::require_same_shape(op, tensor_of(first), tensor_of(second));
 }
 
 }  // namespace
@@ -54,7 +52,7 @@ void bind_nn(py::module_& module) {
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
   module.attr("Callable") = checked(PyType_FromSpec(&spec));
   module.attr("require_same_shape") =
-      def("require_same_shape", "name, input, target", require_same_shape,
+      def("require_same_shape", "name, input, target", python::require_same_shape,
           "Raises unless a loss's two arguments have one shape.", 0);
 
   def("linear", "input, weight, bias=None", linear, "input @ weight.T + bias.", kPrivate);
@@ -103,6 +101,8 @@ void bind_nn(py::module_& module) {
       kPrivate);
   def("lstm", "input, h0, c0, weight_ih, weight_hh, bias_ih, bias_hh", lstm,
       "One LSTM layer over (steps, batch, features): the outputs, and the last h and c.", kPrivate);
+  def("mse_loss", "input, target", mean_squared_error, "The mean of (input - target) ** 2.",
+      kPrivate);
   def("pick_labels", "scores, target, ignore_index=-100", pick_labels,
       "scores[i, target[i]], and 0 where the label is ignored.", kPrivate);
 }

@@ -52,6 +52,8 @@ const char* name_of(const Kernel& kernel) { return kKernelNames[kernel.index()];
 
 const Program* program_of(const Kernel& kernel) {
   if (const auto* map = std::get_if<kernel::Map>(&kernel)) return map->program;
+  if (const auto* convolution = std::get_if<kernel::Convolution>(&kernel))
+    return convolution->epilogue;
   const auto* matmul = std::get_if<kernel::Matmul>(&kernel);
   return matmul ? matmul->epilogue : nullptr;
 }

@@ -9,7 +9,7 @@ const char* name_of(const Kernel& kernel);
 // The kernel's name, with the steps of its elementwise program if it has one.
 std::string label_of(const Kernel& kernel);
 
-// A map's program or a matmul's epilogue; else null.
+// A map's program or a product's epilogue; else null.
 const Program* program_of(const Kernel& kernel);
 
 // Floating-point operations, counting an elementwise step as one.

@@ -137,6 +137,8 @@ struct Convolution {
   enum Unknown : int64_t { Output, Input, Weight } unknown;
   Window window;
   int64_t groups;
+  // For y only, with further inputs and outputs as for Matmul. Their pixels must be evenly spaced.
+  const Program* epilogue = nullptr;
 };
 
 struct Pooling {
@@ -187,6 +189,11 @@ using Views = std::span<const View* const>;
 struct Instruction {
   const Kernel& kernel;
   Views inputs, outputs;
+};
+
+struct MemoryRange {
+  const char* start;
+  int64_t bytes;
 };
 
 }  // namespace tg

@@ -33,7 +33,7 @@ bool is_long(Views views) {
 
 void run_here(const Instruction& instruction) {
   const FlushToZero mode;
-  library.run(instruction);
+  library.run(instruction, {});
 }
 
 template <class Body>
@@ -80,7 +80,10 @@ class CpuBackend final : public Backend {
     };
     is_long ? without_lock(prepared) : prepared();
   }
-  void run_prepared(const Instruction& instruction) override { library.run(instruction); }
+  void run_prepared(const Instruction& instruction,
+                    std::span<const MemoryRange> upcoming) override {
+    library.run(instruction, upcoming);
+  }
   void for_blocks(int64_t count, int workers,
                   const std::function<void(int64_t, int)>& body) override {
     using Body = std::function<void(int64_t, int)>;

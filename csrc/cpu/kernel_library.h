@@ -13,7 +13,7 @@ struct Host {
 };
 
 struct KernelLibrary {
-  void (*run)(const Instruction& instruction);
+  void (*run)(const Instruction& instruction, std::span<const MemoryRange> upcoming);
 };
 
 using OpenKernelLibrary = KernelLibrary (*)(Host host);

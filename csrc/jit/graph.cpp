@@ -39,6 +39,8 @@ void Node::set_program(Program new_program) {
   program = std::make_shared<Program>(std::move(new_program));
   if (auto* map = std::get_if<kernel::Map>(&kernel)) {
     map->program = program.get();
+  } else if (auto* convolution = std::get_if<kernel::Convolution>(&kernel)) {
+    convolution->epilogue = program.get();
   } else {
     std::get<kernel::Matmul>(kernel).epilogue = program.get();
   }

@@ -44,6 +44,12 @@ struct Node {
     return std::get_if<Kind>(&kernel);
   }
   bool is_removed() const { return outputs.empty(); }
+  // A matmul or a forward convolution: two factors and an addend, and perhaps an epilogue.
+  bool is_product() const {
+    const auto* convolution = as<kernel::Convolution>();
+    return convolution ? convolution->unknown == convolution->Output
+                       : as<kernel::Matmul>() != nullptr;
+  }
   bool is_copy() const { return as<kernel::Map>() && program->is_copy(); }
   void set_program(Program new_program);
 

@@ -56,15 +56,12 @@ bool indices_are_known_valid(const Instruction& instruction, Trace& trace) {
   return true;
 }
 
-void note_index_bounds(const Instruction& instruction, Trace& trace) {
-  const bool finds_positions = std::holds_alternative<kernel::ArgReduce>(instruction.kernel) ||
-                               std::holds_alternative<kernel::Sort>(instruction.kernel);
-  for (const View* output : instruction.outputs) {
-    if (output) trace.find(*output->storage)->index_bound = 0;
+void note_positions(const Instruction& instruction, Trace& trace) {
+  const auto& [kernel, inputs, outputs] = instruction;
+  if (std::holds_alternative<kernel::ArgReduce>(kernel) ||
+      std::holds_alternative<kernel::Sort>(kernel)) {
+    trace.find(*outputs.back()->storage)->index_bound = inputs[0]->shape.back();
   }
-  if (finds_positions)
-    trace.find(*instruction.outputs.back()->storage)->index_bound =
-        instruction.inputs[0]->shape.back();
 }
 
 }  // namespace tg::jit

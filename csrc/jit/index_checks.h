@@ -10,6 +10,6 @@ namespace tg::jit {
 bool indices_are_known_valid(const Instruction& instruction, Trace& trace);
 
 // Remembers which of a queued instruction's outputs are positions, and so need no check.
-void note_index_bounds(const Instruction& instruction, Trace& trace);
+void note_positions(const Instruction& instruction, Trace& trace);
 
 }  // namespace tg::jit

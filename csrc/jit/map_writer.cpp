@@ -11,7 +11,7 @@ std::optional<Elementwise> Elementwise::of(const Node& node) {
     if (tests_truth) return std::nullopt;
     return Elementwise{map->compute, node.program, node.inputs, node.outputs};
   }
-  if (!node.as<kernel::Matmul>() || !is_float(node.inputs[0].view.dtype)) return std::nullopt;
+  if (!node.is_product() || !is_float(node.inputs[0].view.dtype)) return std::nullopt;
   Elementwise part{node.inputs[0].view.dtype,
                    node.program ? node.program : std::make_shared<Program>(copy_program()),
                    {node.inputs.begin() + 2, node.inputs.end()},
@@ -94,7 +94,7 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
     builder.output(value, overwritten);
     node.outputs.push_back(output);
   }
-  node.inputs.resize(node.as<kernel::Matmul>() ? 3 : 0);
+  node.inputs.resize(node.is_product() ? 3 : 0);
   for (const auto& [input, value] : reads) {
     if (input.buffer != Operand::kAbsent && builder.keep_if_used(value))
       node.inputs.push_back(input);

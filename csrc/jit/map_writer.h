@@ -8,7 +8,7 @@
 
 namespace tg::jit {
 
-// The elementwise part of a node: a map, or a matmul's epilogue, whose first input is then an
+// The elementwise part of a node: a map, or a product's epilogue, whose first input is then an
 // absent operand that stands for the product.
 struct Elementwise {
   DType compute;
@@ -26,7 +26,7 @@ struct Elementwise {
 // one after the other.
 bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second);
 
-// Makes `node`, a map or a matmul, do these parts in order. A later part reads what an earlier one
+// Makes `node`, a map or a product, do these parts in order. A later part reads what an earlier one
 // wrote through the same view straight from its register. Inputs that are fixed zeros are folded,
 // and outputs that are absent are dropped.
 void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Elementwise> parts);

@@ -54,6 +54,8 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffe
   std::vector<size_t> stage_of;
   for (size_t stage = 0; stage < graph.stages.size(); ++stage)
     stage_of.insert(stage_of.end(), graph.stages[stage].count, stage);
+  while (stage_of.size() < graph.nodes.size())
+    stage_of.push_back(stage_of.size());  // No stages yet.
   std::vector<bool> in_slabs(graph.buffers.size(), true);
   for (const Node& node : graph.nodes) {
     Node::for_memory(node, [&](const Operand& operand, bool) {

@@ -1,5 +1,9 @@
 #include "jit/passes.h"
 
+#include <ranges>
+
+#include "jit/memory_plan.h"
+
 namespace tg::jit {
 namespace {
 
@@ -26,11 +30,30 @@ const Pass kPasses[] = {
 
 std::optional<std::vector<std::string>> chosen;
 
+constexpr int64_t kSpareBytes = 24 << 20;
+
+int64_t memory_of(const Graph& graph) {
+  const MemoryPlan plan(graph, 0);
+  return plan.arena_bytes + plan.local_bytes;
+}
+
 }  // namespace
 
 void optimise(Graph& graph) {
-  for (const Pass& pass : kPasses) {
-    if (!chosen || std::ranges::count(*chosen, pass.name)) pass.run(graph);
+  const auto is_chosen = [](const Pass& pass) {
+    return !chosen || std::ranges::count(*chosen, pass.name);
+  };
+  const int64_t budget = memory_of(graph) * 3 / 2 + kSpareBytes;
+  Graph hopeful = graph;
+  for (const Pass& pass : kPasses | std::views::filter(is_chosen)) pass.run(hopeful);
+  if (memory_of(hopeful) <= budget) {
+    graph = std::move(hopeful);
+    return;
+  }
+  // Moving work can keep many results alive at once. Go again, and undo any pass that does.
+  for (const Pass& pass : kPasses | std::views::filter(is_chosen)) {
+    pass.run(hopeful = graph);
+    if (memory_of(hopeful) <= budget) graph = std::move(hopeful);
   }
 }
 

@@ -19,6 +19,7 @@ void fuse_epilogues(Graph& graph);
 void form_stages(Graph& graph);
 void pack_weights(Graph& graph);
 
+// Runs them all, except any that would take much more memory than the instructions as they came.
 void optimise(Graph& graph);
 
 // For tests: the names of the passes, and a choice of them for plans made from now on.

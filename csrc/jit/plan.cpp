@@ -1,7 +1,8 @@
 #include "jit/plan.h"
 
-#include <memory_resource>
+#include <set>
 
+#include "core/describe.h"
 #include "core/profile.h"
 #include "core/submit.h"
 
@@ -19,6 +20,11 @@ struct PrivateView {
     storage.references = 1;
     memory.storage = Ref(&storage);
   }
+};
+
+struct Operands {
+  std::array<PrivateView, Program::kMaxSlots> bound;
+  std::array<const View*, Program::kMaxSlots> views;
 };
 
 }  // namespace
@@ -47,8 +53,8 @@ Plan::Plan(Graph graph, size_t storages) {
       if (node.program) programs_.push_back(node.program);
       for (const Operand& input : node.inputs) add_binding(input, stage, memory);
       for (const Operand& output : node.outputs) add_binding(output, stage, memory);
-      most_operands_ = std::max(most_operands_, node.inputs.size() + node.outputs.size());
     }
+    if (stage.blocks > 1) find_upcoming(graph, stage);
     total_work += work;
     if (stage.blocks == 1 && !stages_.empty() && stages_.back().blocks == 1) {
       stages_.back().count += stage.count;
@@ -83,6 +89,37 @@ void Plan::add_binding(const Operand& operand, const Stage& stage, const MemoryP
   }
 }
 
+void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
+  constexpr int64_t kMostBytes = 384
+                                 << 10;  // For a block: more would push itself out of the cache.
+  std::set<std::pair<int, int64_t>> touched;
+  Step* product = nullptr;
+  int64_t bytes = 0;
+  for (size_t index = stage.first; index < stage.first + stage.count; ++index) {
+    const Node& node = graph.nodes[index];
+    const bool is_product = node.as<kernel::Matmul>();
+    for (size_t i = 0; i < node.inputs.size() + node.outputs.size(); ++i) {
+      // A product's factors are for the one before it to fetch, and its epilogue's for itself.
+      if (is_product && i == 3) product = &steps_[index], bytes = 0;
+      const Operand& operand =
+          i < node.inputs.size() ? node.inputs[i] : node.outputs[i - node.inputs.size()];
+      const size_t binding = steps_[index].first_binding + i;
+      if (operand.split < 0 || operand.value >= 0 || bindings_[binding].kind == Binding::Local)
+        continue;
+      const View& view = operand.view;
+      const int64_t row = view.strides[operand.split] * size_of(view.dtype),
+                    span = view.shape[operand.split] * row;
+      if (row <= 0 || bytes_of(view) * 4 < span || bytes_of(view) > span) continue;
+      const int64_t start = view.offset * size_of(view.dtype) / row * row;
+      const bool is_first = touched.insert({operand.buffer, start}).second,
+                 is_result = is_product && i == node.inputs.size();
+      if (!is_first || is_result || !product || (bytes += span / stage.blocks) > kMostBytes)
+        continue;
+      product->upcoming.push_back({binding, start, span / stage.units});
+    }
+  }
+}
+
 void Plan::run(const Trace& trace) const {
   Backend& backend = cpu_backend();
   const int workers = backend.num_workers();
@@ -113,11 +150,13 @@ void Plan::run_steps(const Run& run, const Stage& stage, int64_t block, int work
                 units = stage.units * (block + 1) / stage.blocks - first_unit;
   char* local = run.arena + arena_bytes_ + worker * local_bytes_;
   const int64_t* values = run.trace.values().data();
-  constexpr size_t kUsualOperands = 32;
-  alignas(PrivateView) std::byte usual[kUsualOperands * sizeof(PrivateView)];
-  std::pmr::monotonic_buffer_resource stack(usual, sizeof usual);
-  std::pmr::vector<PrivateView> bound(most_operands_, &stack);
-  SmallVector<const View*, kUsualOperands> views(most_operands_);
+  const auto memory_of = [&](const Binding& binding) {
+    if (binding.kind == Binding::Storage) return run.trace.slots()[binding.home].storage->data;
+    return (binding.kind == Binding::Arena ? run.arena : local) + binding.home;
+  };
+  thread_local std::unique_ptr<Operands> own;
+  if (!own) own = std::make_unique<Operands>();
+  auto& [bound, views] = *own;
 
   for (const Step& step : std::span(steps_).subspan(stage.first, stage.count)) {
     const int64_t* sizes = sizes_.data() + step.first_size;
@@ -128,10 +167,7 @@ void Plan::run_steps(const Run& run, const Stage& stage, int64_t block, int work
       view.offset = binding.value < 0 ? binding.offset : values[binding.value];
       view.dtype = binding.dtype;
       if (binding.kind <= Binding::Number) continue;
-      bound[i].storage.data =
-          binding.kind == Binding::Storage
-              ? run.trace.slots()[binding.home].storage->data
-              : (binding.kind == Binding::Arena ? run.arena : local) + binding.home;
+      bound[i].storage.data = memory_of(binding);
       view.shape.resize(binding.ndim);
       view.strides.resize(binding.ndim);
       for (int axis = 0; axis < binding.ndim; ++axis) {
@@ -147,7 +183,12 @@ void Plan::run_steps(const Run& run, const Stage& stage, int64_t block, int work
     const Instruction instruction{step.kernel,
                                   {views.data(), size_t(step.inputs)},
                                   {views.data() + step.inputs, size_t(step.outputs)}};
-    profiled(instruction, worker, [&] { run.backend.run_prepared(instruction); });
+    SmallVector<MemoryRange, 16> upcoming;
+    for (const auto& [binding, start, unit_bytes] : step.upcoming) {
+      upcoming.push_back(
+          {memory_of(bindings_[binding]) + start + first_unit * unit_bytes, units * unit_bytes});
+    }
+    profiled(instruction, worker, [&] { run.backend.run_prepared(instruction, upcoming); });
   }
 }
 

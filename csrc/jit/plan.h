@@ -25,14 +25,21 @@ class Plan {
     DType dtype;
     int8_t ndim, split;
   };
+  // Memory that a block first touches soon after a matrix product, which can fetch it meanwhile.
+  struct Upcoming {
+    size_t binding;
+    int64_t start, unit_bytes;
+  };
   struct Step {
     Kernel kernel;
     int inputs, outputs;
     size_t first_binding, first_size;
+    std::vector<Upcoming> upcoming = {};
   };
   struct Run;
 
   void add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory);
+  void find_upcoming(const Graph& graph, const Stage& stage);
   void run_steps(const Run& run, const Stage& stage, int64_t block, int worker) const;
 
   std::vector<Stage> stages_;
@@ -43,7 +50,6 @@ class Plan {
   std::vector<std::shared_ptr<const Program>> programs_;
   std::vector<size_t> new_results_;  // The slots that need memory of their own.
   int64_t arena_bytes_, local_bytes_;
-  size_t most_operands_ = 0;
   bool is_long_;
   std::string text_;
 };

@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kMostPlans = 64, kMostDeclinedKeys = 512;
 constexpr int kMostCredit = 256, kCostOfCompiling = 8, kCostOfEvicting = 64, kLongestPause = 255;
+constexpr int kMostMoves = 6;  // After this many, a plan takes every offset as moving.
 
 // What is new in a key, for the user.
 std::string difference(std::span<const int64_t> old_key, std::span<const int64_t> key) {
@@ -80,6 +81,7 @@ std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
     credit_ = std::min(credit_ + 1, kMostCredit);
     if (has_moved) {
       last_miss = "a view's offset changed, and is a run-time input from now on";
+      if (++found->moves == kMostMoves) found->moving.assign(found->moving.size(), true);
       make_plan(*found, trace, true);
     }
     return found->plan;

@@ -36,6 +36,7 @@ class PlanCache {
     std::vector<Guard> guards;
     std::vector<bool> moving;  // The buffers whose offsets have been seen to change.
     std::shared_ptr<const Plan> plan;
+    int moves = 0;
   };
 
   std::shared_ptr<const Plan> find_plan(const Trace& trace);

@@ -122,7 +122,7 @@ class Jit final : public Deferrer {
     if (!indices_are_known_valid(instruction, trace)) return false;
     if (reads_shared) return try_queueing_snapshots(trace, instruction);
     trace.append(instruction);
-    note_index_bounds(instruction, trace);
+    note_positions(instruction, trace);
     return true;
   }
 

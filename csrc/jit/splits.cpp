@@ -101,7 +101,9 @@ struct Rules {
   Splits operator()(const kernel::Convolution& convolution) const {
     if (convolution.unknown == convolution.Weight)
       return by_first_axis(4, {0, 0, kPartial, kPartial});
-    return by_first_axis(4, {0, kShared, kShared, 0});
+    Split split = broadcast_split(node, 0);
+    split[1] = split[2] = kShared;
+    return by_first_axis(4, split);
   }
   Splits operator()(const kernel::MaxPool&) const { return by_first_axis(4, {0, 0, 0}); }
   Splits operator()(const kernel::MaxPoolBackward&) const { return by_first_axis(4, {0, 0, 0}); }

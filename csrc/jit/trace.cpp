@@ -80,7 +80,7 @@ void Trace::append(const Instruction& instruction) {
   *word++ = int64_t(kernel.index() | inputs.size() << 6 | outputs.size() << 14 |
                     (program ? program->id << 22 : 0));
   word = write_attributes(kernel, word);
-  const auto write_operand = [&](const View* view) {
+  const auto write_operand = [&](const View* view) __attribute__((always_inline)) {
     if (!view) {
       *word++ = kAbsent;
     } else if (view->is_number()) {
@@ -101,11 +101,20 @@ void Trace::append(const Instruction& instruction) {
   for (const View* input : inputs) write_operand(input);
   for (const View* output : outputs) {
     write_operand(output);
-    if (output) output->storage->writer = this;
+    if (!output) continue;
+    output->storage->writer = this;
+    slots_[output->storage->slot].index_bound = 0;
   }
   key_.end_at(word);
   values_.end_at(value);
   ++length_;
+  // Moving an element through memory takes about as long as 64 operations of a matrix product.
+  const View* largest = outputs[0] ? outputs[0] : inputs[0];
+  if (!std::holds_alternative<kernel::Map>(kernel)) {
+    flops_ += flops_of(instruction);
+    if (inputs[0]->numel() > largest->numel()) largest = inputs[0];
+  }
+  flops_ += 64 * double(largest->numel());
 }
 
 void Trace::close() {
@@ -139,6 +148,7 @@ void Trace::clear() {
   key_.clear();
   values_.clear();
   length_ = unweighed_bytes_ = 0;
+  flops_ = 0;
 }
 
 Graph decode(std::span<const int64_t> key, bool with_programs) {

@@ -12,7 +12,7 @@ namespace tg::jit {
 class Words {
  public:
   int64_t* extend_by_at_most(size_t count) {
-    if (size_ + count > memory_.size()) memory_.resize(2 * (size_ + count));
+    if (size_ + count > memory_.size()) grow(size_ + count);
     return memory_.data() + size_;
   }
   void end_at(const int64_t* end) { size_ = size_t(end - memory_.data()); }
@@ -20,6 +20,8 @@ class Words {
   std::span<const int64_t> all() const { return {memory_.data(), size_}; }
 
  private:
+  [[gnu::noinline]] void grow(size_t size) { memory_.resize(2 * size); }
+
   std::vector<int64_t> memory_;
   size_t size_ = 0;
 };
@@ -45,7 +47,8 @@ class Trace {
   size_t length() const { return length_; }
   // Whether to run now: it is long, or is alone in keeping much memory alive.
   bool is_full() {
-    return length_ >= kLongest || (unweighed_bytes_ >= kMostHeldBytes && holds_much());
+    return length_ >= kLongest || flops_ >= kMostFlops ||
+           (unweighed_bytes_ >= kMostHeldBytes && holds_much());
   }
 
   // The structure: kernels, dtypes, shapes, strides and which views share a storage.
@@ -56,6 +59,7 @@ class Trace {
 
  private:
   static constexpr size_t kLongest = 8192;
+  static constexpr double kMostFlops = 1e11;  // Ctrl-C waits for a running plan.
   static constexpr int64_t kMostHeldBytes = 32 << 20;
 
   int64_t slot_of(Storage& storage);
@@ -65,6 +69,7 @@ class Trace {
   std::vector<Slot> slots_;
   size_t length_ = 0;
   int64_t unweighed_bytes_ = 0;
+  double flops_ = 0;
 };
 
 // The graph of a key. Every operand has its `value` set, and no offset. Programs are read only if

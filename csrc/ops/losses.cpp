@@ -1,5 +1,9 @@
 // The elementwise parts of losses. nn.functional checks their shapes and reduces them.
+#include "ops/losses.h"
+
+#include "autograd/apply.h"
 #include "ops/elementwise.h"
+#include "ops/reduce.h"
 
 namespace tg::ops {
 
@@ -36,5 +40,43 @@ const Elementwise binary_cross_entropy_with_logits{
     [](Expr g, Expr x, Expr target, Expr) {
       return Exprs{chain(g, sigmoid(x) - target), chain(g, -x)};
     }};
+
+namespace {
+
+const Elementwise scaled_error{
+    {"mse_loss", "input, target, g, scale", Float, "", Internal},
+    [](Expr x, Expr target, Expr g, Expr scale) { return chain(g * scale, x - target); }};
+
+// A small regression spends much of its step here, so the mean gets no node or kernel of its own
+// in the backward pass.
+struct MeanSquaredError {
+  static constexpr const char* name = "mse_loss";
+
+  Tensor forward(Inputs inputs) const {
+    const GradMode mode(false);
+    return mean(squared_error.run(inputs));
+  }
+  Keep keeps(Bits) const { return {0b11}; }
+  void backward(Backward& pass) const {
+    const Tensor both[] = {pass.input(0), pass.input(1)};
+    for (int i = 0; i < 2; ++i) {
+      if (pass.needs(i))
+        pass.give(i, scaled_error(both[i], both[1 - i], pass.grad(), 2 / double(both[0].numel())));
+    }
+  }
+};
+
+}  // namespace
+
+Tensor mean_squared_error(const Tensor& x, const Tensor& target) {
+  require_same_shape(MeanSquaredError::name, x, target);
+  return apply(MeanSquaredError{}, {x, target});
+}
+
+void require_same_shape(std::string_view op, const Tensor& x, const Tensor& target) {
+  if (x.shape() == target.shape()) return;
+  fail(Fault::Shape, op, ": the input has shape ", x.shape(), " but the target has shape ",
+       target.shape(), "; broadcasting them would give a wrong loss, so reshape one of them");
+}
 
 }  // namespace tg::ops

@@ -14,13 +14,13 @@ struct Types {
 };
 
 // A comparison with 300 must not become one with 44 because the tensor is uint8.
-DType widened_for_numbers(DType compute, Inputs operands) {
+DType widened_for_numbers(DType compute, Inputs operands, bool compares) {
   if (compute >= DType::Int64) return compute;
   for (const Tensor& operand : operands) {
     if (operand.ndim() > 0 || operand.dtype() <= compute) continue;
     const int64_t value = operand.view().integer;
     const int64_t narrowed = compute == DType::Int32 ? int32_t(value) : uint8_t(value);
-    if (!operand.is_number() || narrowed != value) return DType::Int64;
+    if (operand.is_number() ? narrowed != value : compares) return DType::Int64;
   }
   return compute;
 }
@@ -37,7 +37,7 @@ Types types_for(const Elementwise::Declaration& op, Inputs operands) {
     fail(Fault::DType, op.name, ": needs integer or bool arguments, got ", dtype);
   }
   const bool tests = op.typing == Typing::Comparison || op.typing == Typing::FloatTest;
-  return {widened_for_numbers(compute_type(dtype), operands), tests ? DType::Bool : dtype};
+  return {widened_for_numbers(compute_type(dtype), operands, tests), tests ? DType::Bool : dtype};
 }
 
 // A result lies as its first full-size input does, so that the kernel streams through both.
@@ -136,11 +136,11 @@ Tensor empty_like(const Tensor& model, DType dtype) {
 Tensor Elementwise::run(Inputs arguments) const {
   // `half(0.1) == 0.1` holds only if the number is rounded as the tensor was.
   if (declared.typing == Typing::Comparison && arity == 2 && is_half(promoted_type(arguments))) {
-    const Tensor& model = arguments[arguments[0].is_number()];
+    const DType dtype = promoted_type(arguments);
     const auto rounded = [&](const Tensor& x) {
-      return x.is_number() ? full({}, x, model.dtype(), model.backend()) : x;
+      return x.is_number() ? full({}, x, dtype, cpu_backend()) : to(x, dtype);
     };
-    if (is_half(model.dtype()) && (arguments[0].is_number() || arguments[1].is_number()))
+    if (arguments[0].dtype() != dtype || arguments[1].dtype() != dtype)
       return run({rounded(arguments[0]), rounded(arguments[1])});
   }
   return tg::apply(Map{declared.name, &function(), types_for(declared, arguments)}, arguments);

@@ -88,8 +88,8 @@ void check_writable(const char* op, const Tensor& destination, bool recorded) {
   }
   if (base && !destination->follows_base) {
     fail(Fault::Runtime, op,
-         ": this view was taken under no_grad() and cannot be changed in place ",
-         "outside it; take the view again here");
+         ": this view was taken under no_grad() or returned by a Function, so it cannot be changed "
+         "in place; take the view again here, or write to a clone()");
   }
 }
 

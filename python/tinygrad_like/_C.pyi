@@ -2493,6 +2493,9 @@ def movedim(
 ) -> Tensor:
     """Moves dims to new places."""
 
+def mse_loss(input: Tensor, target: Tensor) -> Tensor:
+    """The mean of (input - target) ** 2."""
+
 def mul(input: Tensor | _float, other: Tensor | _float) -> Tensor:
     """input * other."""
 
@@ -2737,7 +2740,7 @@ def record_function(
     results: Sequence[Tensor],
     saved: Any,
     dirty: Sequence[Tensor],
-) -> tuple[Tensor, ...]:
+) -> Any:
     """Puts the results of an autograd.Function into the graph."""
 
 def relu(input: Tensor) -> Tensor:

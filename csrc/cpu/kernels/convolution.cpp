@@ -2,6 +2,7 @@
 // A depthwise convolution has no product to speak of, so it runs with vectors along the channels.
 #include <numeric>
 
+#include "core/small_vector.h"
 #include "cpu/convolution_plan.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/rows.h"
@@ -40,39 +41,81 @@ void for_pieces(const Plan& plan, const Body& body) {
   });
 }
 
+// Where the sums of each piece of y go, and the epilogue that then takes them while they are
+// cached.
 template <class T>
-void depthwise_output(const Plan& plan, const View& x, const T* weight, const T* bias, T* y) {
+class Destination {
+ public:
+  Destination(const Plan& plan, const Program* epilogue, Views extras, Views outputs)
+      : plan_(plan), epilogue_(epilogue) {
+    const View& y = *outputs[0];
+    for (Views views : {extras, outputs}) {
+      for (const View* view : views)
+        blocks_.push_back({view->data(), view->dtype, *pixel_stride(*view, y.shape),
+                           broadcast_stride(*view, 1, 4)});
+    }
+    const Block& first = blocks_[extras.size()];
+    const bool is_dense = (first.row_stride == plan.filters || y.numel() == plan.filters) &&
+                          (first.column_stride == 1 || plan.filters == 1);
+    const auto is_y = [&](const View* extra) { return extra->data() == y.data(); };
+    if (y.dtype == kDTypeOf<T> && is_dense && std::ranges::none_of(extras, is_y)) y_ = y.data<T>();
+  }
+
+  template <class Compute>
+  void fill(const Plan::Piece& piece, const Compute& compute) const {
+    const int64_t pixels = plan_.pixel_count(piece), first = plan_.first_output(piece);
+    const Scratch<T> buffer(y_ ? 0 : pixels * plan_.filters);
+    T* sums = y_ ? y_ + first : buffer.data();
+    compute(sums);
+    if (!epilogue_) return;
+    SmallVector<Block, 16> blocks{Block::of(sums, plan_.filters)};
+    for (const Block& block : blocks_) blocks.push_back(block.at(first / plan_.filters, 0));
+    map_block(*epilogue_, kDTypeOf<T>, blocks.data(), pixels, plan_.filters);
+  }
+
+ private:
+  const Plan& plan_;
+  const Program* epilogue_;
+  SmallVector<Block, 8> blocks_;
+  T* y_ = nullptr;  // Null if the first output cannot hold the sums.
+};
+
+template <class T>
+void depthwise_output(const Plan& plan, const View& x, const T* weight, const T* bias,
+                      const Destination<T>& y) {
   const DepthwiseWeights<T> weights(plan, weight);
   const int64_t channels = plan.channels, taps = plan.taps, *reads = plan.reads.data();
   for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
     const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
     const int64_t count = plan.pixel_count(piece);
-    T* out = y + plan.first_output(piece);
-    for (int64_t first = 0; first < count;
-         first += 4) {  // Four pixels share each load of a weight.
-      int64_t pixel[4];
-      const T* window[4];
-      unrolled<4>([&](int i) TG_LAMBDA {
-        window[i] = input + plan.windows[pixel[i] = std::min(first + i, count - 1)];
-      });
-      for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
-        const Vec<T> start = bias ? load(bias + c, n) : Vec<T>(0);
-        Vec<T> sums[4] = {start, start, start, start};
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          const Vec<T> w = load(&weights[tap * channels + c], n);
-          unrolled<4>([&](int i) TG_LAMBDA {
-            sums[i] = fma(load(window[i] + reads[tap] + c, n), w, sums[i]);
-          });
-        }
-        unrolled<4>([&](int i) TG_LAMBDA { store(out + pixel[i] * channels + c, sums[i], n); });
-      });
-    }
+    y.fill(piece, [&](T* out) {
+      for (int64_t first = 0; first < count;
+           first += 4) {  // Four pixels share each load of a weight.
+        int64_t pixel[4];
+        const T* window[4];
+        unrolled<4>([&](int i) TG_LAMBDA {
+          window[i] = input + plan.windows[pixel[i] = std::min(first + i, count - 1)];
+        });
+        for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
+          const Vec<T> start = bias ? load(bias + c, n) : Vec<T>(0);
+          Vec<T> sums[4] = {start, start, start, start};
+          for (int64_t tap = 0; tap < taps; ++tap) {
+            const Vec<T> w = load(&weights[tap * channels + c], n);
+            unrolled<4>([&](int i) TG_LAMBDA {
+              sums[i] = fma(load(window[i] + reads[tap] + c, n), w, sums[i]);
+            });
+          }
+          unrolled<4>([&](int i) TG_LAMBDA { store(out + pixel[i] * channels + c, sums[i], n); });
+        });
+      }
+    });
   });
 }
 
 // y (pixels, filters) = windows (pixels, depth) @ weight^T
 template <class T>
-void output(const Plan& plan, const View& x, const T* weight, const T* bias, T* y) {
+void output(const Plan& plan, const View& x, const T* weight, const T* bias,
+            const Destination<T>& y) {
   if (plan.is_depthwise()) return depthwise_output(plan, x, weight, bias, y);
   const int64_t n = plan.group_filters, k = plan.depth, panels = ceil_div(n, kPanelWidth<T>);
   const int64_t panel_size = packed_size<T>(k, std::min(n, kPanelWidth<T>)),
@@ -89,23 +132,25 @@ void output(const Plan& plan, const View& x, const T* weight, const T* bias, T* 
     return pack_panels<T>(k, width_of(block), {reordered.data(), 1, k}, memory);
   };
   const auto multiply_block = [&](const Plan::Piece& piece, const T* input, int64_t block,
-                                  Panels<T> b) {
+                                  Panels<T> b, T* sums) {
     multiply_indexed<T>(
         plan.pixel_count(piece), width_of(block), k,
         {input + block / panels * plan.group_channels, plan.windows.data(), plan.reads.data()}, b,
-        {y + plan.first_output(piece) + first_filter(block), plan.pixels.data()}, false,
+        {sums + first_filter(block), plan.pixels.data()}, false,
         bias ? bias + first_filter(block) : nullptr);
   };
 
   if (plan.pieces == 1 && blocks > 1) {  // One small image: share out the filters instead.
     const Scratch<T> copy(plan.copy_size());
     const T* input = reinterpret_cast<T*>(plan.gather(x, plan.piece(0), copy.data()));
-    return parallel_for(blocks, plan.work_per_piece() / blocks + panel_size,
-                        [&](int64_t begin, int64_t end) {
-                          const Scratch<T> panel(panel_size);
-                          for (int64_t block = begin; block < end; ++block)
-                            multiply_block(plan.piece(0), input, block, pack(block, panel.data()));
-                        });
+    return y.fill(plan.piece(0), [&](T* sums) {
+      parallel_for(blocks, plan.work_per_piece() / blocks + panel_size,
+                   [&](int64_t begin, int64_t end) {
+                     const Scratch<T> panel(panel_size);
+                     for (int64_t block = begin; block < end; ++block)
+                       multiply_block(plan.piece(0), input, block, pack(block, panel.data()), sums);
+                   });
+    });
   }
   const Scratch<T> memory(blocks * panel_size);
   const Scratch<Panels<T>> packed(blocks);
@@ -115,8 +160,10 @@ void output(const Plan& plan, const View& x, const T* weight, const T* bias, T* 
   });
   for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
     const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
-    for (int64_t block = 0; block < blocks; ++block)
-      multiply_block(piece, input, block, packed[block]);
+    y.fill(piece, [&](T* sums) {
+      for (int64_t block = 0; block < blocks; ++block)
+        multiply_block(piece, input, block, packed[block], sums);
+    });
   });
 }
 
@@ -278,10 +325,11 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) 
 template <>
 void run(const kernel::Convolution& convolution, Views inputs, Views outputs) {
   const View &a = *inputs[0], &b = *inputs[1], &result = *outputs[0];
-  with_float_type(result.dtype, [&]<class T> {
+  with_float_type(a.dtype, [&]<class T> {
     if (convolution.unknown == kernel::Convolution::Output) {
-      output(Plan(convolution, a, result), a, b.data<T>(), data_or_null<T>(inputs[2]),
-             result.data<T>());
+      const Plan plan(convolution, a, result);
+      output(plan, a, b.data<T>(), data_or_null<T>(inputs[2]),
+             Destination<T>(plan, convolution.epilogue, inputs.subspan(3), outputs));
     } else if (convolution.unknown == kernel::Convolution::Input) {
       input_gradient(Plan(convolution, result, a), a.data<T>(), b.data<T>(), result);
     } else {

@@ -23,7 +23,11 @@ struct StridedTile {
   const T* addend;
   int64_t addend_stride;
   int64_t last_lanes;
+  const char* ahead = nullptr;
 
+  void fetch_ahead(int64_t step) const {
+    __builtin_prefetch(ahead + step * Lookahead::kBytesPerStep, 0, 2);
+  }
   const T* a_row(int row) const { return a + row * a_row_stride; }
   int64_t a_column(int64_t step) const { return step * a_step; }
   T* c_row(int row) const { return c + row * c_stride; }
@@ -60,6 +64,7 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
   const bool packs_a = a.row_stride == 1 && n > kWidth && depth >= 64 &&
                        std::abs(a.column_stride) * int64_t(sizeof(T)) >= 1024;
   const Scratch<T> strips(packs_a ? kBand / height * depth * kMaxRows : 0);
+  Lookahead* lookahead = depth >= 32 ? Lookahead::current : nullptr;
   StridedTile<T> tile{depth,
                       nullptr,
                       a.row_stride,
@@ -81,6 +86,9 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
     for (int64_t column = 0; column < n; column += kWidth) {
       const int64_t width = std::min(kWidth, n - column), vectors = ceil_div(width, kLanes<T>);
       tile.b = b.at(0, column).data;
+      // With nothing to fetch, B is harmless: it is on its way in any case.
+      tile.ahead = lookahead ? lookahead->take(depth) : nullptr;
+      if (!tile.ahead) tile.ahead = reinterpret_cast<const char*>(tile.b);
       tile.c = c.data + row * c.row_stride + column;
       tile.addend = addend.data ? addend.data + row * addend.row_stride + column : nullptr;
       tile.last_lanes = width - (vectors - 1) * kLanes<T>;

@@ -15,6 +15,7 @@ struct IndexedTile {
   int64_t addend_is_c;  // 1 or 0: a bias is the same for every row.
   int64_t last_lanes;
 
+  void fetch_ahead(int64_t) const {}
   const T* a_row(int row) const { return a.data + a.rows[row]; }
   int64_t a_column(int64_t step) const { return a.columns[step]; }
   T* c_row(int row) const { return c.data + c.rows[row]; }

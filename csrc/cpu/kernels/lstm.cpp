@@ -1,6 +1,7 @@
 // The recurrence of an LSTM. The gates are, in order: input, forget, candidate and output.
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/rows.h"
+#include "cpu/lookahead.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
@@ -36,6 +37,11 @@ class RecurrentWeight {
   Panels<T> panels_;
 };
 
+template <class T>
+MemoryRange range_of(const T* first, int64_t count) {
+  return {reinterpret_cast<const char*>(first), count * int64_t(sizeof(T))};
+}
+
 // Sequences are independent, so each thread takes some through all the steps and never waits for
 // another. With too few for that, threads share the columns of each step's product instead.
 template <class Body>
@@ -64,6 +70,11 @@ void run(const kernel::Lstm&, Views inputs, Views outputs) {
       for (int64_t step = 0; step < steps; ++step) {
         const int64_t start = (step * batch + begin) * hidden;
         T* out = outputs[0]->data<T>() + start;
+        const int64_t kept = kept_gates ? rows * hidden : 0;
+        const MemoryRange upcoming[] = {range_of(out, rows * hidden),
+                                        range_of(kept ? kept_gates + 4 * start : out, 4 * kept),
+                                        range_of(kept ? kept_cells + start : out, kept)};
+        const Lookahead lookahead(upcoming);
         weight.apply(rows, previous, sums.data(), inputs[0]->data<T>() + 4 * start, shares_columns);
         for (int64_t at = 0; at < rows * hidden; at += hidden) {
           for_vectors<T>(hidden, [&](int64_t j, int64_t n) TG_LAMBDA {
@@ -123,6 +134,11 @@ void run(const kernel::LstmBackward&, Views inputs, Views outputs) {
             store(dc + at + j, d_cell * forget, n);
           });
         }
+        const int64_t back = step ? batch * hidden : 0, count = rows * hidden;
+        const MemoryRange upcoming[] = {
+            range_of(gates - 4 * back, 4 * count), range_of(d_gates - 4 * back, 4 * count),
+            range_of(g - back, count), range_of(step > 1 ? earlier_cells - back : cells, count)};
+        const Lookahead lookahead(upcoming);
         weight.apply(rows, d_gates, dh, nullptr, shares_columns);
       }
     });

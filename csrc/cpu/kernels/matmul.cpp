@@ -55,7 +55,7 @@ bool suits_dots(int64_t n, int64_t k, Matrix<T> a, Matrix<T> b) {
 
 // Estimated cycles for C (m, n) with vectors along n.
 template <class T>
-double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c) {
+TG_INLINE double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c) {
   if (suits_dots(n, k, a, b)) return double(m * n) * double(k / kLanes<T> / 2 + 8);
   const double vectors = double(ceil_div(n, kLanes<T>));
   const double packing = b.column_stride == 1 || n == 1 ? 1 : b.row_stride == 1 ? 4 : kLanes<T>;
@@ -109,6 +109,7 @@ void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m,
 
 template <class T>
 void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_t n) {
+  if (!p.epilogue && !p.is_packed) return multiply_block<T>(p, row, column, m, n, nullptr);
   // An epilogue takes a band of rows while it is still in the L1 cache. All bands share one
   // packing.
   const int64_t band =
@@ -130,7 +131,8 @@ template <class T>
 bool try_sharing_depth(const Product<T>& p) {
   const int64_t depth = block_depth(p.k), parts = ceil_div(p.k, std::max<int64_t>(depth, 1)),
                 threads = host.num_threads();
-  if (p.k <= std::max({kDepth, p.m, p.n}) || threads == 1 ||
+  const bool has_rows_along_k = p.a.column_stride != 1 && p.b.row_stride != 1;
+  if (!has_rows_along_k || p.k <= std::max({kDepth, p.m, p.n}) || threads == 1 ||
       (parts % threads && parts < 4 * threads) || parts * p.m * p.n > (1 << 20) ||
       p.m * p.n < 256 || suits_dots(p.n, p.k, p.a, p.b)) {
     return false;
@@ -176,11 +178,12 @@ Grid choose_grid(const Product<T>& p, int64_t batch) {
   int64_t across = ceil_div(p.n, block_columns<T>(p.k));
   int64_t down = buffered ? ceil_div(p.m * ceil_div(p.n, across), 128 << 10) : 1;
   const int64_t threads = ceil_div(std::min<int64_t>(host.num_threads(), work / kTaskWork), batch);
-  // Cutting the rows makes each task pack B again; cutting the columns makes it read A again.
+  // Cutting the rows makes each task pack B again. It is still preferred while C is the larger,
+  // because the next kernel cuts C by rows too, and then finds its part in its own cache.
   const bool packs = !p.is_packed && !reads_in_place(p.m, p.n, p.k, p.b);
   while (down * across < threads || (down * across % threads && down * across < 4 * threads)) {
     const bool even_cut = panels % (across + 1) == 0 || panels >= 4 * (across + 1);
-    if (even_cut && (p.m < 16 * down || (packs && p.m / down < p.n / across))) {
+    if (even_cut && (p.m < 16 * down || (packs && p.m / down < std::min(p.n / across, p.k)))) {
       ++across;
     } else {
       ++down;
@@ -221,11 +224,10 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
     const Block addend = block_of(*inputs[2], ndim);
     first.addend = {inputs[2]->data<T>(), addend.row_stride, addend.column_stride};
   }
-  SmallVector<const View*, 12> views;
-  views.append(inputs);
-  views.append(outputs);
-  for (size_t i = 3; epilogue && i < views.size(); ++i) {
-    first.extras.push_back(block_of(*views[i], ndim));
+  if (epilogue) {
+    for (Views views : {inputs.subspan(3), outputs}) {
+      for (const View* view : views) first.extras.push_back(block_of(*view, ndim));
+    }
   }
   const bool flips =
       !first.is_packed && cost(first.n, first.m, first.k, first.b.transposed(),
@@ -240,6 +242,9 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
     return multiply_part(first, 0, 0, first.m, first.n);
   }
 
+  SmallVector<const View*, 12> views;
+  views.append(inputs);
+  views.append(outputs);
   LoopNest batches(views.size());
   for (int axis = 0; axis < ndim - 2; ++axis) {
     batches.add_loop(out.shape[axis], [&](size_t i) {

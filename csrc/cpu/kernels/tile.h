@@ -2,11 +2,13 @@
 //
 // A Tile says where the operands lie: a_row(r)[a_column(k)], b + k * b_step, c_row(r) and, if
 // `addend` is set, addend_row(r). Only `last_lanes` of each row's last vector lie inside C.
+// `fetch_ahead(k)` may prefetch something for later.
 #pragma once
 
 #include <array>
 
 #include "cpu/kernels/gemm.h"
+#include "cpu/lookahead.h"
 
 namespace tg::cpu {
 
@@ -36,7 +38,10 @@ void multiply_tile(const Tile& given) {
   };
   each_sum([&](int r, int v) TG_LAMBDA { sums[r][v] = T(0); });
   if (tile.depth >= 128) {
-    each_sum([&](int r, int v) TG_LAMBDA { __builtin_prefetch(tile.c_row(r) + v * kLanes<T>, 1); });
+    each_sum([&](int r, int v) TG_LAMBDA {
+      __builtin_prefetch(tile.c_row(r) + v * kLanes<T>, 1);
+      if (tile.addend) __builtin_prefetch(tile.addend_row(r) + v * kLanes<T>);
+    });
   }
 
   const T* a[kRows];
@@ -44,6 +49,7 @@ void multiply_tile(const Tile& given) {
   const T* b = tile.b;
   for (int64_t step = 0; step < tile.depth; ++step, b += tile.b_step) {
     const int64_t column = tile.a_column(step);
+    tile.fetch_ahead(step);
     Vec<T> row[kVectors];
     unrolled<kVectors>([&](int v) TG_LAMBDA { row[v] = load(b + v * kLanes<T>); });
     unrolled<kRows>([&](int r) TG_LAMBDA {

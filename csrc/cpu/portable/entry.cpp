@@ -1,3 +1,4 @@
+#include "cpu/lookahead.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
@@ -5,7 +6,9 @@ namespace tg::cpu {
 
 extern "C" [[gnu::visibility("default")]] KernelLibrary tg_open_kernel_library(Host lender) {
   host = lender;
-  return {[](const Instruction& instruction) {
+  return {[](const Instruction& instruction, std::span<const MemoryRange> upcoming) {
+    std::optional<Lookahead> lookahead;
+    if (!upcoming.empty()) lookahead.emplace(upcoming);
     std::visit([&](const auto& kernel) { run(kernel, instruction.inputs, instruction.outputs); },
                instruction.kernel);
   }};

@@ -72,7 +72,7 @@ class Interpreter {
     const int64_t budget = std::max<int64_t>(
         kTileBudgetBytes / (live + (program_.steps.size() > 2 ? live - program_.temporaries : 0)) /
             256 * 256,
-        1024);
+        2048);
     const int64_t tile = std::min(budget / size_of(compute_), round_up(rows_ * columns_, 64));
     int64_t width = std::min(columns_, transposed ? std::max<int64_t>(tile / 256 * 16, 16) : tile);
     int64_t height = !packed && !transposed && width >= 256 ? 1 : std::min(tile / width, rows_);

@@ -1,5 +1,5 @@
-// Joins a map to the map or the matrix product whose result it reads, so that the value between
-// them stays in the L1 cache. The steps are the same as before, and so is their rounding.
+// Joins a map to the map, matrix product or convolution whose result it reads, so that the value
+// between them stays in the L1 cache. The steps are the same as before, and so is their rounding.
 #include <numeric>
 
 #include "jit/map_writer.h"
@@ -19,7 +19,7 @@ std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& 
           2 * kMostOperands) {
     return std::nullopt;
   }
-  const bool is_product = producer.as<kernel::Matmul>();
+  const bool is_product = producer.is_product();
   std::optional<Elementwise> first = made->reshaped(made->shape()),
                              second = used->reshaped(made->shape());
   if (!second && !is_product) {
@@ -35,20 +35,27 @@ std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& 
         return std::nullopt;
     }
   }
+  bool is_even = true;
+  if (producer.as<kernel::Convolution>()) {
+    Node::for_memory(*second, [&](const Operand& operand, bool) {
+      is_even = is_even && pixel_stride(operand.view, second->shape());
+    });
+  }
+  if (!is_even) return std::nullopt;
   Node node = producer;
   write_elementwise(graph, node, {*first, *second});
   return node;
 }
 
-template <class Producer>
-void fuse_into(Graph& graph) {
+void fuse_into(Graph& graph, bool products) {
   Dependencies order(graph);
   // An epilogue pays only if the product itself need not be stored.
   const Users users = users_of_buffers(graph);
   const auto pays = [&](const Node& producer) {
     const int result = producer.outputs[0].buffer;
-    return !producer.as<kernel::Matmul>() ||
-           (graph.buffers[result].is_temporary() && users[result].size() == 2);
+    if (!products) return producer.as<kernel::Map>() != nullptr;
+    return producer.is_product() && graph.buffers[result].is_temporary() &&
+           users[result].size() == 2;
   };
   std::vector<int> moved_to(graph.nodes.size());
   std::iota(moved_to.begin(), moved_to.end(), 0);
@@ -67,7 +74,7 @@ void fuse_into(Graph& graph) {
     const std::vector<int>& producers = refreshed(order.before[consumer], consumer);
     for (auto it = producers.rbegin(); it != producers.rend(); ++it) {
       const int producer = *it;
-      if (!graph.nodes[producer].template as<Producer>() || !pays(graph.nodes[producer])) continue;
+      if (!pays(graph.nodes[producer])) continue;
       // One of the two must be free to move to the other.
       const bool sinks = refreshed(order.after[producer], producer).front() == consumer;
       if (!sinks && producer != producers.back()) continue;
@@ -93,8 +100,8 @@ void fuse_into(Graph& graph) {
 
 }  // namespace
 
-void fuse_maps(Graph& graph) { fuse_into<kernel::Map>(graph); }
+void fuse_maps(Graph& graph) { fuse_into(graph, false); }
 
-void fuse_epilogues(Graph& graph) { fuse_into<kernel::Matmul>(graph); }
+void fuse_epilogues(Graph& graph) { fuse_into(graph, true); }
 
 }  // namespace tg::jit

@@ -9,6 +9,8 @@ namespace {
 
 // With fewer rows the product reads the factor in place.
 constexpr int64_t kFewestRows = 4;
+// Packing more than this is a round trip to memory, which two uses do not repay.
+constexpr int64_t kCachedElements = 128 << 10;
 constexpr int64_t kLargestWeightBytes = 16 << 20;
 
 bool can_pack(const Node& node, const Stage& stage) {
@@ -59,8 +61,8 @@ void pack_weights(Graph& graph) {
 
   std::vector<std::vector<Node>> packs(graph.stages.size());
   for (const Group& group : groups) {
-    if (group.uses < 2) continue;
     const View& factor = group.factor.view;
+    if (group.uses < (factor.numel() > kCachedElements ? 3 : 2)) continue;
     const Operand packed =
         graph.add_temporary({factor.shape[0], round_up(factor.shape[1], 64)}, factor.dtype);
     packs[group.first_stage].push_back({kernel::PackFactor{}, {}, {group.factor}, {packed}});

@@ -75,7 +75,7 @@ class OpenStage {
 
   // 1 if the stage is not worth having.
   int64_t choose_blocks() const {
-    if (members.size() < 2 || work_ < kLeastStageWork) return 1;
+    if (!passes_data_ || work_ < kLeastStageWork) return 1;
     const int64_t for_cache = ceil_div(largest_bytes_, kBlockBytes);
     const int64_t for_cores =
         int64_t(std::min(work_ / double(members.size()) / kAmpleKernelWork, 32.0));
@@ -132,14 +132,24 @@ class OpenStage {
     if (new_units < kFewestUnits) return false;
 
     units = new_units;
+    for (const Operand& input : node.inputs) {
+      const auto known = uses_.find(input.buffer);
+      passes_data_ |= known != uses_.end() && known->second.is_written;
+    }
     for (const auto& [buffer, use] : changes) uses_[buffer] = use;
     for (size_t i = 0; i < split.size(); ++i) {
       if (operand_at(node, i).is_memory()) operand_at(node, i).split = split[i];
     }
     work_ += node.work();
     largest_bytes_ = std::max(largest_bytes_, bytes);
+    // Each block's own sum should be small beside what it sums.
+    if (node.as<kernel::Reduce>() && split[1] == Operand::kPartial) {
+      most_blocks_ =
+          std::min(most_blocks_, node.inputs[0].view.numel() / node.outputs[0].view.numel() / 8);
+    }
     if (weight_bytes(node, split) > kSmallWeightBytes) {
-      most_blocks_ = std::min(most_blocks_, rows_of(node) / (node.as<kernel::Matmul>() ? 48 : 512));
+      most_blocks_ =
+          std::min(most_blocks_, rows_of(node) / (node.as<kernel::Matmul>() ? 48 : 1536));
     }
     return true;
   }
@@ -147,6 +157,7 @@ class OpenStage {
   Graph& graph_;
   const Users& users_;
   std::unordered_map<int, Use> uses_;
+  bool passes_data_ = false;  // Some member reads what another wrote.
   double work_ = 0;
   int64_t largest_bytes_ = 0, most_blocks_ = 256;
 };

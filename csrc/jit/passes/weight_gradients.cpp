@@ -7,11 +7,16 @@ namespace tg::jit {
 namespace {
 
 constexpr size_t kShortestChain = 3;
-constexpr int64_t kDeepestThinProduct = 256;
 
 bool is_plain_product(const Node& node) {
   return !node.is_removed() && node.as<kernel::Matmul>() && !node.program &&
          node.outputs[0].view.ndim() == 2 && is_float(node.outputs[0].view.dtype);
+}
+
+// Whether copying the factors moves less memory than reading and writing the sum.
+bool is_thin(const Node& product) {
+  return product.inputs[0].view.numel() + product.inputs[1].view.numel() <=
+         2 * product.outputs[0].view.numel();
 }
 
 Operand transposed(const Operand& operand) { return operand.with(operand.view.transposed()); }
@@ -59,8 +64,7 @@ std::vector<int> chain_from(const Graph& graph, const std::vector<int>& users, s
   for (size_t i = first; i < users.size(); ++i) {
     const Node& node = graph.nodes[users[i]];
     if (!is_plain_product(node) || node.outputs[0].buffer != buffer ||
-        node.inputs[0].buffer == buffer || node.inputs[1].buffer == buffer ||
-        node.inputs[0].view.shape[1] > kDeepestThinProduct) {
+        node.inputs[0].buffer == buffer || node.inputs[1].buffer == buffer || !is_thin(node)) {
       break;
     }
     const bool adds = graph.same(node.inputs[2], node.outputs[0]);

@@ -161,6 +161,11 @@ def label_inputs(s, *rest):
     return Call(s.tensor((rows, classes), BROAD), target, ignored, *rest)
 
 
+def regression_inputs(s):
+    shape = s.shape(empty=False)
+    return Call(s.tensor(shape), s.tensor(shape))
+
+
 def label_errors(*rest):
     wrong_count = (ShapeError, Call(T(2, 5), np.array([0]), -100, *rest))
     return [
@@ -231,6 +236,13 @@ OPS = [
         lambda s: label_inputs(s, s.pick("mean", "sum", "none")),
         *label_errors("mean"),
         (ValueError, Call(T(1, 5), np.array([0]), -100, "average")),
+    ),
+    Op(
+        "mse_loss",
+        lambda x, target: ((x - target) ** 2).mean(),
+        regression_inputs,
+        FLOATS,
+        [(ShapeError, Call(T(3, 1), T(3)))],
     ),
     Op("pick_labels", pick_labels, label_inputs, FLOATS, label_errors()),
 ]

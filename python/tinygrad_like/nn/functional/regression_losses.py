@@ -29,9 +29,9 @@ def mse_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor:
     """The squared error. With `weight`, the mean is a weighted mean."""
+    if weight is None and reduction == "mean":
+        return _C.mse_loss(input, target)
     require_same_shape("mse_loss", input, target)
-    if weight is None and reduction == "mean":  # A tiny model would notice two more calls.
-        return squared_error(input, target).mean()
     return _reduce_errors("mse_loss", squared_error(input, target), weight, reduction)
 
 
