@@ -1,5 +1,6 @@
 """Writes random programs as Python source, so that a failure prints its own reproduction."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -146,14 +147,23 @@ class Writer:
     def add(self, template):
         names = sorted(self.shapes, key=lambda name: int(name[1:]))
         a = names[-1] if self.rng.random() < 0.65 else self.rng.choice(names)
-        rows, columns = (1, 1, *self.shapes[a])[-2:]
-        squares_rows = re.search(r"@ \w+\.mT|attention", template)
-        if (squares_rows and rows > 700) or (".mT @" in template and columns > 700):
-            return  # Too large even to try.
+        if self.could_be_huge(template, self.shapes[a]):
+            return
         line = self.fill(template, a)
         if shapes := self.shapes_after([*self.lines, line]):
             self.lines.append(line)
             self.shapes = shapes
+
+    def could_be_huge(self, template, shape):
+        """Whether a product in this statement might be too large even to try."""
+        rows, columns = (1, 1, *shape)[-2:]
+        growths = {
+            r"@ \w+\.mT|attention": rows / columns,
+            r"\.mT @": columns / rows,
+            r"\bM\b": max(SIZES[self.scale]) / min(rows, columns),
+        }
+        growth = max((g for form, g in growths.items() if re.search(form, template)), default=1)
+        return math.prod(shape) * growth > 8 * MOST_ELEMENTS
 
     def finish(self):
         text = "\n".join(self.lines)

@@ -29,6 +29,15 @@ def test_a_product_that_must_be_stored_anyway_takes_no_epilogue():
     assert kernels(plan(lambda x, w: (y := x @ w, y.tanh()), MATRIX, WEIGHT)) == ["matmul", "map"]
 
 
+@pytest.mark.parametrize("groups", [1, 2, 18])
+def test_a_scale_and_an_activation_join_a_convolution(groups):
+    def function(x, w, scale):
+        return (F.conv2d(x, w, padding=1, groups=groups) * scale).relu()
+
+    lines = plan(function, (7, 18, 20, 21), (18, 18 // groups, 3, 3), (18, 1, 1))
+    assert lines[-1].kernel == "convolution" and "mul" in lines[-1].steps
+
+
 def test_a_weight_is_updated_as_its_deep_gradient_is_computed():
     lines = plan(lambda x, w: w.sub_(0.1 * (x.T @ x)), (3000, COLUMNS), WEIGHT)
     assert kernels(lines) == ["matmul"]
