@@ -53,9 +53,10 @@ $(VENV)/.group-%: pyproject.toml $(VENV)/.pip
 
 # Without build isolation the tools keep their paths, so only what changed is compiled again.
 $(VENV)/.build-tools: $(VENV)/.group-build
-	$(BIN)/python -m pip install --quiet --no-deps --group headers
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(VENV)/headers --group headers
 	touch $@
 
 $(VENV)/.package: $(SOURCES) $(VENV)/.build-tools
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pip install --quiet --no-build-isolation -Cbuild-dir=build .
+	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(VENV))/headers" \
+	  $(BIN)/python -m pip install --quiet --no-build-isolation -Cbuild-dir=build .
 	touch $@

@@ -177,6 +177,27 @@ def test_a_long_call_does_not_hold_all_that_it_touched(step):
     assert float(run_python(code)) < 400, "of 1,600 MB"
 
 
+@on_linux
+@pytest.mark.parametrize(
+    "result",
+    [
+        "sum([(x * i).softmax(0)[-1] * 2 for i in range(150)])",
+        "[(b / t).softmax(-1).amax() for b in [x.exp()] for t in range(1, 150)]",
+        "[total.add_(x[i : i + 4] @ x) for total in [tg.zeros(4, 1000)] for i in range(150)]",
+    ],
+    ids=["sunk readers", "hoisted writers", "a stacked weight"],
+)
+def test_moving_work_does_not_keep_a_whole_loop_alive(result):
+    code = f"""{MEASURED}
+    function = tg.jit(lambda x: {result})
+    x = tg.ones(1000, 1000)
+    before = peak()
+    function(x)
+    print(peak() - before)
+    """
+    assert float(run_python(code)) < 100, "of 600 MB"
+
+
 def test_a_result_too_large_for_memory_raises_and_the_next_call_works():
     function = tg.jit(lambda size: tg.ones(1).expand(size) + 1)
     with pytest.raises(MemoryError):

@@ -24,10 +24,9 @@ struct StridedTile {
   int64_t addend_stride;
   int64_t last_lanes;
   const char* ahead = nullptr;
+  int64_t ahead_step = 0;
 
-  void fetch_ahead(int64_t step) const {
-    __builtin_prefetch(ahead + step * Lookahead::kBytesPerStep, 0, 2);
-  }
+  void fetch_ahead(int64_t step) const { __builtin_prefetch(ahead + step * ahead_step, 0, 2); }
   const T* a_row(int row) const { return a + row * a_row_stride; }
   int64_t a_column(int64_t step) const { return step * a_step; }
   T* c_row(int row) const { return c + row * c_stride; }
@@ -86,9 +85,18 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
     for (int64_t column = 0; column < n; column += kWidth) {
       const int64_t width = std::min(kWidth, n - column), vectors = ceil_div(width, kLanes<T>);
       tile.b = b.at(0, column).data;
-      // With nothing to fetch, B is harmless: it is on its way in any case.
-      tile.ahead = lookahead ? lookahead->take(depth) : nullptr;
-      if (!tile.ahead) tile.ahead = reinterpret_cast<const char*>(tile.b);
+      // The first tiles of a band each fetch one cache line of every step of the next band.
+      const int64_t line =
+          (strip * ceil_div(n, kWidth) + column / kWidth) * 64 / int64_t(sizeof(T));
+      const int64_t next_band = row - row % kBand + kBand;
+      if (packs_a && line <= kBand && next_band + line < m) {
+        tile.ahead = reinterpret_cast<const char*>(a.at(next_band + line, 0).data);
+        tile.ahead_step = a.column_stride * int64_t(sizeof(T));
+      } else {
+        const char* wanted = lookahead ? lookahead->take(depth) : nullptr;
+        tile.ahead = wanted ? wanted : reinterpret_cast<const char*>(tile.b);
+        tile.ahead_step = wanted ? Lookahead::kBytesPerStep : 0;
+      }
       tile.c = c.data + row * c.row_stride + column;
       tile.addend = addend.data ? addend.data + row * addend.row_stride + column : nullptr;
       tile.last_lanes = width - (vectors - 1) * kLanes<T>;

@@ -47,6 +47,33 @@ T dot(int64_t length, const T* a, const T* b) {
   return T(total);
 }
 
+// The dot products of `count` rows, at most a vector's worth, with b. One transpose then does all
+// their horizontal sums.
+template <class T>
+Vec<T> dots(int64_t count, int64_t length, Matrix<T> a, const T* b) {
+  Vec<T> sums[kLanes<T>];
+  if (length >
+      256) {  // A long row repays its own horizontal sum, and is better read straight through.
+    T totals[kLanes<T>] = {};
+    for (int64_t r = 0; r < count; ++r) totals[r] = dot(length, a.at(r, 0).data, b);
+    return load(totals);
+  }
+  const T* rows[kLanes<T>];
+  unrolled<kLanes<T>>([&](int r) TG_LAMBDA {
+    sums[r] = T(0);
+    rows[r] = a.data + std::min<int64_t>(r, count - 1) * a.row_stride;
+  });
+  for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
+    const Vec<T> factor = load(b + i, n);
+    unrolled<kLanes<T>>([&](int r)
+                            TG_LAMBDA { sums[r] = fma(load(rows[r] + i, n), factor, sums[r]); });
+  });
+  transpose(sums);
+  Vec<T> total = sums[0];
+  unrolled<kLanes<T> - 1>([&](int r) TG_LAMBDA { total += sums[r + 1]; });
+  return total;
+}
+
 // With only a few columns, a tile would leave most lanes idle; dot products fill them along k.
 template <class T>
 bool suits_dots(int64_t n, int64_t k, Matrix<T> a, Matrix<T> b) {
@@ -56,7 +83,7 @@ bool suits_dots(int64_t n, int64_t k, Matrix<T> a, Matrix<T> b) {
 // Estimated cycles for C (m, n) with vectors along n.
 template <class T>
 TG_INLINE double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c) {
-  if (suits_dots(n, k, a, b)) return double(m * n) * double(k / kLanes<T> / 2 + 8);
+  if (suits_dots(n, k, a, b)) return double(m * n) * double(k / kLanes<T> / 2 + 4);
   const double vectors = double(ceil_div(n, kLanes<T>));
   const double packing = b.column_stride == 1 || n == 1 ? 1 : b.row_stride == 1 ? 4 : kLanes<T>;
   const double storing = c.column_stride == 1 || n == 1 ? 1 : 6;
@@ -90,12 +117,16 @@ void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m,
     const Matrix<T> addend = contiguous_addend(p.addend.at(row, column), m, n, sums);
     if (panels) return multiply_panels(m, n, p.k, a, *panels, sums, addend);
     if (!suits_dots(p.n, p.k, a, b)) return multiply(m, n, p.k, a, b, sums, addend);
-    for (int64_t i = 0; i < m; ++i) {
+    for_vectors<T>(m, [&](int64_t first, int64_t count) {
       for (int64_t j = 0; j < n; ++j) {
-        const T start = addend.data ? *addend.at(i, j).data : 0;
-        *sums.at(i, j).data = start + dot(p.k, a.at(i, 0).data, b.at(0, j).data);
+        T totals[kLanes<T>];
+        store(totals, dots(count, p.k, a.at(first, 0), b.at(0, j).data));
+        for (int64_t i = first; i < first + count; ++i) {
+          sums.data[i * sums.row_stride + j] =
+              totals[i - first] + (addend.data ? addend.data[i * addend.row_stride + j] : 0);
+        }
       }
-    }
+    });
   };
   if (c.data && (c.column_stride == 1 || n == 1)) {
     multiply_into(c);
@@ -164,32 +195,46 @@ bool try_sharing_depth(const Product<T>& p) {
 
 // Blocks of C. An element's value does not depend on the cuts, so they may follow the threads.
 struct Grid {
-  int64_t height, width;
+  int64_t down = 1, across = 1;
 };
+
+// The `index`-th of `parts` nearly equal ranges of whole units: its start and its length.
+std::pair<int64_t, int64_t> cut(int64_t size, int64_t unit, int64_t parts, int64_t index) {
+  const int64_t units = ceil_div(size, unit), start = units * index / parts * unit;
+  return {start, std::min(units * (index + 1) / parts * unit, size) - start};
+}
 
 template <class T>
 Grid choose_grid(const Product<T>& p, int64_t batch) {
   constexpr int64_t kWidth = kPanelWidth<T>, kTaskWork = 1 << 17;
   const int64_t work = p.m * std::max<int64_t>(p.n, kLanes<T>) * std::max<int64_t>(p.k, 8);
-  if (work < 2 * kTaskWork) return {p.m, p.n};
+  if (work < 2 * kTaskWork) return {};
 
   const bool buffered = !p.c.data || p.c.column_stride != 1;
-  const int64_t panels = ceil_div(p.n, kWidth);
-  int64_t across = ceil_div(p.n, block_columns<T>(p.k));
-  int64_t down = buffered ? ceil_div(p.m * ceil_div(p.n, across), 128 << 10) : 1;
+  const int64_t panels = ceil_div(p.n, kWidth),
+                fewest_across = ceil_div(p.n, block_columns<T>(p.k));
   const int64_t threads = ceil_div(std::min<int64_t>(host.num_threads(), work / kTaskWork), batch);
   // Cutting the rows makes each task pack B again. It is still preferred while C is the larger,
   // because the next kernel cuts C by rows too, and then finds its part in its own cache.
   const bool packs = !p.is_packed && !reads_in_place(p.m, p.n, p.k, p.b);
-  while (down * across < threads || (down * across % threads && down * across < 4 * threads)) {
-    const bool even_cut = panels % (across + 1) == 0 || panels >= 4 * (across + 1);
-    if (even_cut && (p.m < 16 * down || (packs && p.m / down < std::min(p.n / across, p.k)))) {
-      ++across;
-    } else {
-      ++down;
-    }
+  const double repacking = packs ? (p.m > std::min(p.n, p.k) ? 8 : 48) : 0;
+  Grid best;
+  double least = 1e300;
+  for (int64_t sideways = 1; sideways <= std::min(threads, panels); ++sideways) {
+    // The slowest thread's rows, with the packing counted as rows, times its columns.
+    const int64_t down = ceil_div(threads, sideways);
+    const double rows = double(std::max<int64_t>(ceil_div(p.m, down), 4));
+    const double time = (rows + repacking) *
+                        double(std::min(ceil_div(panels, sideways) * kWidth, p.n)) *
+                        (sideways > 1 ? 1.02 : 1);
+    if (time >= least) continue;
+    least = time;
+    best = {down, std::min(round_up(fewest_across, sideways), panels)};
   }
-  return {round_up(ceil_div(p.m, down), 2), ceil_div(panels, across) * kWidth};
+  if (buffered)
+    best.down *= ceil_div(ceil_div(p.m, best.down) * ceil_div(p.n, best.across), 128 << 10);
+  best.down = std::min(best.down, ceil_div(p.m, 2));
+  return best;
 }
 
 Block block_of(const View& view, int ndim) {
@@ -238,7 +283,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
   const int64_t batch = ndim == 2 ? 1 : out.shape.first(ndim - 2).product();
   if (batch == 1 && first.k > kDepth && try_sharing_depth(first)) return;
   const Grid grid = choose_grid(first, batch);
-  if (batch == 1 && grid.height >= first.m && grid.width >= first.n) {
+  if (batch == 1 && grid.down * grid.across == 1) {
     return multiply_part(first, 0, 0, first.m, first.n);
   }
 
@@ -251,8 +296,9 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
       return views[i] ? broadcast_stride(*views[i], axis, ndim) : 0;
     });
   }
-  const int64_t down = ceil_div(first.m, grid.height), across = ceil_div(first.n, grid.width);
-  const int64_t work = grid.height * ceil_div(grid.width, kLanes<T>) * (first.k + 8) * 2 + 500;
+  const int64_t down = grid.down, across = grid.across;
+  const int64_t work =
+      ceil_div(first.m, down) * ceil_div(first.n, across * kLanes<T>) * (first.k + 8) * 2 + 500;
   parallel_for(batch * down * across, work, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t item = task / (down * across);
@@ -264,9 +310,9 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
       for (size_t i = 0; i < p.extras.size(); ++i) {
         p.extras[i] = p.extras[i].shifted(batches.offset(3 + i, item));
       }
-      const int64_t row = task / across % down * grid.height, column = task % across * grid.width;
-      multiply_part(p, row, column, std::min(grid.height, p.m - row),
-                    std::min(grid.width, p.n - column));
+      const auto [row, rows] = cut(p.m, 2, down, task / across % down);
+      const auto [column, columns] = cut(p.n, kPanelWidth<T>, across, task % across);
+      multiply_part(p, row, column, rows, columns);
     }
   });
 }

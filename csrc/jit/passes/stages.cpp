@@ -15,7 +15,7 @@
 namespace tg::jit {
 namespace {
 
-constexpr int64_t kFewestUnits = 6;         // Fewer would not share out evenly.
+constexpr int64_t kFewestUnits = 6, kFewestOddUnits = 15;  // Fewer would not share out evenly.
 constexpr int64_t kBlockBytes = 384 << 10;  // What one kernel may touch for a block: part of L2.
 // A stage keeps alive what it moves ahead of itself or leaves for later. It ends at this much.
 constexpr int64_t kMostHeldBytes = 4 << 20;
@@ -129,7 +129,7 @@ class OpenStage {
       if (use.is_written && use.period == 0) return false;
       changes.push_back({operand.buffer, use});
     }
-    if (new_units < kFewestUnits) return false;
+    if (new_units < (new_units % 2 ? kFewestOddUnits : kFewestUnits)) return false;
 
     units = new_units;
     for (const Operand& input : node.inputs) {
