@@ -21,6 +21,9 @@ execute_process(
   OUTPUT_VARIABLE XSIMD_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 include_directories(csrc)
+# Packing neighbouring fields into vectors stalls on fields that were just written, and so costs
+# small ops more than it saves.
+add_compile_options(-fno-tree-slp-vectorize -fno-plt)
 # Integers wrap, as in NumPy. Never add -ffast-math: it breaks NaN handling for the whole process.
 add_compile_options(-Wall -Wextra -fwrapv -fno-math-errno $<$<BOOL:${TG_WERROR}>:-Werror>)
 
@@ -52,8 +55,9 @@ function(add_kernel_library isa)
   add_library(${target} MODULE ${kernel_sources} $<TARGET_OBJECTS:portable_kernels>)
   target_include_directories(${target} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
   # GCC 12 warns about the placeholder operands inside its own intrinsics.
-  target_compile_options(${target} PRIVATE ${ARGN} -ftree-vectorize -fno-strict-aliasing
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -fvect-cost-model=dynamic>)
+  target_compile_options(${target} PRIVATE ${ARGN} -fno-strict-aliasing
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -ftree-loop-vectorize
+      -fvect-cost-model=dynamic>)
   target_link_options(${target} PRIVATE LINKER:--no-undefined)
   install(TARGETS ${target} LIBRARY DESTINATION tinygrad_like)
 endfunction()

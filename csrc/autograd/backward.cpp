@@ -113,8 +113,8 @@ class Walk {
   }
 
   Slot pop() {
-    const auto pop_one = [&] {
-      std::pop_heap(queue_.begin(), queue_.end());
+    const auto pop_one = [&]() -> Slot&& {
+      if (queue_.size() > 1) std::pop_heap(queue_.begin(), queue_.end());
       free_slots_.push_back(queue_.back().second);
       queue_.pop_back();
       return std::move(slots_[free_slots_.back()]);

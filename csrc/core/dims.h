@@ -25,7 +25,9 @@ class Dims {
   Dims(const Dims& other) { *this = other; }
   Dims& operator=(const Dims& other) {
     size_ = other.size_;
-    std::memmove(items_, other.items_, kUsual * sizeof(int64_t));
+    // Word by word: a wider load of words that were just stored one at a time would stall.
+    items_[0] = other.items_[0], items_[1] = other.items_[1];
+    items_[2] = other.items_[2], items_[3] = other.items_[3];
     for (int i = kUsual; i < size_; ++i) items_[i] = other.items_[i];
     return *this;
   }

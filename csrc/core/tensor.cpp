@@ -27,9 +27,7 @@ void destroy(GraphNode* node) {
 }
 
 Tensor Tensor::empty(const Dims& shape, DType dtype, Backend& backend) {
-  Tensor tensor = empty(shape, shape, dtype, backend);  // Checks the shape before strides use it.
-  tensor->view.strides = contiguous_strides(shape);
-  return tensor;
+  return empty(shape, contiguous_strides(shape), dtype, backend);
 }
 
 }  // namespace tg

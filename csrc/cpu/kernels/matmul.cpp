@@ -117,6 +117,10 @@ void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m,
     const Matrix<T> addend = contiguous_addend(p.addend.at(row, column), m, n, sums);
     if (panels) return multiply_panels(m, n, p.k, a, *panels, sums, addend);
     if (!suits_dots(p.n, p.k, a, b)) return multiply(m, n, p.k, a, b, sums, addend);
+    if (p.m * p.n == 1) {
+      *sums.data = dot(p.k, a.data, b.data) + (addend.data ? *addend.data : 0);
+      return;
+    }
     for_vectors<T>(m, [&](int64_t first, int64_t count) {
       for (int64_t j = 0; j < n; ++j) {
         T totals[kLanes<T>];
