@@ -97,11 +97,23 @@ struct Map {
         pass.give(i, pass.grad());
         continue;
       }
+      // The last gradient may overwrite the incoming one, which is still in the cache.
+      bool is_last = !grad_enabled;
+      for (int later = i + 1; later < pass.input_count(); ++later) is_last &= !pass.needs(later);
+      const bool can_reuse =
+          is_last && pass.grad().dtype() == types.result && is_exclusive(pass.grad());
       Tensors values{pass.grad()};
       for (int source : derivative.sources) {
         values.push_back(source == Function::kOutput ? pass.output() : pass.input(source));
       }
-      pass.give(i, apply(Map{name, derivative.function.get(), types}, values));
+      const auto lies_alike = [&](const Tensor& x) {
+        return x.shape() != values[0].shape() || x.view().has_strides(values[0].strides());
+      };
+      const bool reuses = can_reuse && std::ranges::all_of(values, lies_alike);
+      Tensor gradient =
+          apply(Map{name, derivative.function.get(), types, reuses ? &values[0] : nullptr}, values);
+      if (reuses) values.clear(), pass.take_grad();
+      pass.give(i, std::move(gradient));
     }
   }
 };

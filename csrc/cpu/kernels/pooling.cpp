@@ -39,6 +39,8 @@ class Windows {
         width(x.shape[3]),
         out_height(y.shape[2]),
         out_width(y.shape[3]),
+        tiles(pooling.window.size == pooling.window.stride &&
+              pooling.window.dilation == kernel::Pair{1, 1}),
         divisor_(pooling.divisor),
         rows_(out_height),
         columns_(out_width) {
@@ -54,6 +56,10 @@ class Windows {
     int64_t first() const { return rows.begin * width + columns.begin; }
     template <class Body>
     TG_INLINE void for_positions(const Body& body) const {
+      if (rows.end - rows.begin == 2 && columns.end - columns.begin == 2 &&
+          rows.step + columns.step == 2) {  // The usual window.
+        return unrolled<4>([&](int i) TG_LAMBDA { body(first() + i / 2 * width + i % 2); });
+      }
       for (int64_t row = rows.begin; row < rows.end; row += rows.step) {
         for (int64_t column = columns.begin; column < columns.end; column += columns.step)
           body(row * width + column);
@@ -84,8 +90,11 @@ class Windows {
       for (int64_t image = begin; image < end; ++image) {
         for (int64_t row = 0, zeroed = 0; row < out_height; ++row) {
           const int64_t needed = row + 1 == out_height ? height : std::max(rows_[row].end, zeroed);
-          std::fill_n(x + (image * height + zeroed) * row_size, (needed - zeroed) * row_size, 0);
-          zeroed = needed;
+          for (; zeroed < needed; ++zeroed) {
+            const int64_t covered =
+                tiles && zeroed < rows_[row].end ? columns_[out_width - 1].end * channels : 0;
+            std::fill_n(x + (image * height + zeroed) * row_size + covered, row_size - covered, 0);
+          }
           visit(image, row, body);
         }
       }
@@ -93,6 +102,7 @@ class Windows {
   }
 
   const int64_t batch, channels, height, width, out_height, out_width;
+  const bool tiles;  // The windows lie edge to edge, so `add_into` stores and does not add.
 
  private:
   int64_t work() const {
@@ -154,14 +164,16 @@ void run(const kernel::MaxPoolBackward& pooling, Views inputs, Views outputs) {
   with_float_type(inputs[0]->dtype, [&]<class T> {
     const T *g = inputs[0]->data<T>(), *positions = inputs[1]->data<T>();
     T* dx = outputs[0]->data<T>();
-    windows.add_into(dx, [=, channels = windows.channels](const Windows::One window) TG_LAMBDA {
+    windows.add_into(dx, [=, channels = windows.channels,
+                          tiles = windows.tiles](const Windows::One window) TG_LAMBDA {
       for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
         const Vec<T> gradient = load(g + window.output + c, n);
         const auto where = xsimd::bitwise_cast<Position<T>>(load(positions + window.output + c, n));
         window.for_positions([&](int64_t position) TG_LAMBDA {
           T* at = dx + window.image + position * channels + c;
           const auto won = xsimd::batch_bool_cast<T>(where == Position<T>(position));
-          store(at, load(at, n) + select(won, gradient, Vec<T>(0)), n);
+          const Vec<T> share = select(won, gradient, Vec<T>(0));
+          store(at, tiles ? share : load(at, n) + share, n);
         });
       });
     });
@@ -202,7 +214,7 @@ void run(const kernel::AveragePoolBackward& pooling, Views inputs, Views outputs
             const Vec<T> share = load(g + window.output + c, n) / divisor;
             window.for_positions([&](int64_t position) TG_LAMBDA {
               T* at = dx + window.image + position * channels + c;
-              store(at, load(at, n) + share, n);
+              store(at, windows.tiles ? share : load(at, n) + share, n);
             });
           });
         });
