@@ -10,7 +10,7 @@ SOURCES = Path(__file__).parents[1] / "csrc"
 MAY_INCLUDE = {
     "core": set(),
     "cpu": {"core"},
-    "cuda": {"core", "cpu"},
+    "cuda": {"core"},
     "jit": {"core"},
     "autograd": {"core", "jit"},
     "ops": {"core", "jit", "autograd"},

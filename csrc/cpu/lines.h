@@ -1,8 +1,8 @@
 // For kernels that work along the last axis, one line or one band of neighbouring lines at a time.
 #pragma once
 
+#include "core/loop_nest.h"
 #include "cpu/block.h"
-#include "cpu/loop_nest.h"
 #include "cpu/parallel.h"
 
 namespace tg::cpu {

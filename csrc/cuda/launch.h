@@ -1,13 +1,11 @@
 // Launches the kernels of kernels/, and compiles each on its first use.
 #pragma once
 
-#include "cpu/loop_nest.h"
+#include "core/loop_nest.h"
 #include "cuda/gpu.h"
 #include "cuda/print.h"
 
 namespace tg::cuda {
-
-using cpu::LoopNest;
 
 inline constexpr int kThreads = 256;  // As in kernels/common.cuh.
 constexpr int64_t blocks_for(int64_t threads) { return ceil_div(threads, kThreads); }

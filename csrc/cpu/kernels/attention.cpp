@@ -1,9 +1,9 @@
 // Attention, a few queries at a time. Their scores live in scratch memory and are computed again
 // for the gradient, so memory is linear in the length.
+#include "core/loop_nest.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/random.h"
 #include "cpu/kernels/rows.h"
-#include "cpu/loop_nest.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 

@@ -1,7 +1,7 @@
 // Reading and writing through index tensors. Each slice of `listed` (index shape, rest) is paired
 // with the slice of `indexed` that the indices name.
 #include "core/index_limits.h"
-#include "cpu/loop_nest.h"
+#include "core/loop_nest.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 

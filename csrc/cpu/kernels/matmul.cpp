@@ -2,9 +2,9 @@
 #include <bit>
 #include <numeric>
 
+#include "core/loop_nest.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/rows.h"
-#include "cpu/loop_nest.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 

@@ -2,10 +2,10 @@
 //
 // Floats are combined in their own type for at most 16 steps in a row, then in double. So a float32
 // sum of any length keeps a relative error near 1e-7, at the speed of a plain one.
+#include "core/loop_nest.h"
 #include "cpu/block.h"
 #include "cpu/kernels/bools.h"
 #include "cpu/kernels/vector_math.h"
-#include "cpu/loop_nest.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 

@@ -1,6 +1,6 @@
 // Runs an elementwise program: step by step, over tiles small enough to stay in the L1 cache.
+#include "core/loop_nest.h"
 #include "cpu/block.h"
-#include "cpu/loop_nest.h"
 #include "cpu/loops.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"

@@ -39,7 +39,7 @@ class Pairing {
     }
     const int ndim = index_shape_.size();
     LoopNest loops(4 + given.size());
-    for (int64_t axis : cpu::memory_order(listed_)) {
+    for (int64_t axis : memory_order(listed_)) {
       LoopNest::Offsets strides(4 + given.size());
       strides[0] = listed_.strides[axis];
       if (axis >= ndim) {

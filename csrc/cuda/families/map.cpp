@@ -16,7 +16,7 @@ class Job {
     ArrayList all;
     all.append(inputs);
     all.append(outputs);
-    rows_ = loops_over(outputs[0].shape, cpu::memory_order(outputs[0]), all);
+    rows_ = loops_over(outputs[0].shape, memory_order(outputs[0]), all);
     row_ = rows_.pop_loop();
   }
 

@@ -23,7 +23,7 @@ void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Formu
   for (int axis = 0; axis < leader.ndim(); ++axis) {
     if (!contains(axes, axis)) kept_axes.push_back(axis);
   }
-  for (int64_t axis : cpu::memory_order(leader)) {
+  for (int64_t axis : memory_order(leader)) {
     if (contains(axes, int(axis))) reduced_axes.push_back(axis);
   }
   const LoopNest kept = loops_over(leader.shape, kept_axes, inputs),

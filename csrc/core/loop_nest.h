@@ -6,7 +6,7 @@
 #include "core/small_vector.h"
 #include "core/view.h"
 
-namespace tg::cpu {
+namespace tg {
 
 struct LoopNest {
   using Offsets = SmallVector<int64_t, 12>;
@@ -84,4 +84,4 @@ inline LoopNest outer_loops(const Dims& shape, int inner,
   return nest;
 }
 
-}  // namespace tg::cpu
+}  // namespace tg
