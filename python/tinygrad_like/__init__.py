@@ -143,7 +143,8 @@ else:
             return importlib.import_module(f"{__name__}.{name}")
         if name in _LAZY_FUNCTIONS:
             module, _, function = _LAZY_FUNCTIONS[name].partition(".")
-            return getattr(importlib.import_module(f"{__name__}.{module}"), function)
+            globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+            return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

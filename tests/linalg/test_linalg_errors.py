@@ -108,6 +108,16 @@ def test_the_normal_equations_of_collinear_columns(function, dtype, rows):
                 function(X.T @ X)
 
 
+@pytest.mark.parametrize("size", [2, 20])
+def test_the_usual_jitter_gives_a_singular_covariance_its_factor(size):
+    singular = tg.ones(size, size)
+    with pytest.raises(LinAlgError, match="not positive definite"):
+        linalg.cholesky(singular)
+    jittered = singular + 1e-6 * tg.eye(size)
+    L = linalg.cholesky(jittered).double()
+    assert tg.allclose(L @ L.mT, jittered.double(), rtol=0, atol=2e-7)
+
+
 def test_singular_even_if_the_system_has_solutions():
     A = tg.arange(1.0, 10).reshape(3, 3) / 10
     with pytest.raises(LinAlgError, match="singular"):

@@ -6,7 +6,6 @@ from typing import Any
 from tinygrad_like import _C
 from tinygrad_like._batching import by_rule, levels_of
 from tinygrad_like._C import Tensor
-from tinygrad_like.autograd.grad_mode import no_grad
 
 # Whether the running backward pass is about to be differentiated by its seeds, for a jvp.
 transposing = ContextVar("transposing", default=False)
@@ -49,6 +48,9 @@ class Function:
     vmap. Only a `forward` that reads values needs one.
     """
 
+    setup_context: Any = None
+    vmap: Any = None
+
     @staticmethod
     def forward(*arguments: Any, **keywords: Any) -> Any:
         """Computes the outputs from `(ctx, *inputs)`. A subclass must define it."""
@@ -63,23 +65,27 @@ class Function:
     def apply(cls, *arguments: Any) -> Any:
         """Runs `forward`, and records `backward` as its derivative."""
         inputs = [value if isinstance(value, Tensor) else None for value in arguments]
-        ctx = FunctionCtx(tuple(x is not None and x.requires_grad for x in inputs))
-        with no_grad():
-            if hasattr(cls, "setup_context"):
-                rule = getattr(cls, "vmap", None)
-                levels = levels_of(inputs) if rule else ()
-                result = (
-                    by_rule(rule, levels[0], arguments)
-                    if rule and levels
-                    else cls.forward(*arguments)
-                )
-                cls.setup_context(ctx, arguments, result)
-            else:
-                result = cls.forward(ctx, *arguments)
-        if not (_C.is_grad_enabled() and any(ctx.needs_input_grad)):
+        ctx = FunctionCtx(tuple([x is not None and x.requires_grad for x in inputs]))
+        was_recording = _C.set_grad_enabled(False)
+        try:
+            result = cls._run_forward(ctx, arguments)
+        finally:
+            _C.set_grad_enabled(was_recording)
+        if not (was_recording and any(ctx.needs_input_grad)):
             return result
         outputs = cls._record(ctx, inputs, list(result) if isinstance(result, tuple) else [result])
         return tuple(outputs) if isinstance(result, tuple) else outputs[0]
+
+    @classmethod
+    def _run_forward(cls, ctx: FunctionCtx, arguments: tuple[Any, ...]) -> Any:
+        if cls.setup_context is None:
+            return cls.forward(ctx, *arguments)
+        if cls.vmap and (levels := levels_of(arguments)):
+            result = by_rule(cls.vmap, levels[0], arguments)
+        else:
+            result = cls.forward(*arguments)
+        cls.setup_context(ctx, arguments, result)
+        return result
 
     @classmethod
     def _record(cls, ctx: FunctionCtx, inputs: list[Tensor | None], outputs: list[Any]) -> Any:

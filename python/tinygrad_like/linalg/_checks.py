@@ -83,11 +83,16 @@ def refuse(name: str, faulty: Array | np.bool_ | Tensor, cause: str) -> None:
         raise error_at(name, np.argwhere(faulty)[0], cause)
 
 
-def check_finite(name: str, matrix: Array | Tensor, what: str = "the matrix") -> None:
+def check_finite(name: str, matrix: Tensor, what: str = "the matrix") -> None:
     """Raises if a matrix holds NaN or an infinity."""
-    finite = matrix.isfinite() if isinstance(matrix, Tensor) else np.isfinite(matrix)
-    if not (_C.all_true(finite) if isinstance(finite, Tensor) else finite.all()):
+    finite = matrix.isfinite()
+    if not _C.all_true(finite):
         refuse(name, ~finite.all((-2, -1)), f"{what} contains NaN or infinity")
+
+
+def is_tracked(A: Tensor) -> bool:
+    """Whether a result of A needs a derivative."""
+    return A.requires_grad and _C.is_grad_enabled()
 
 
 def anywhere(mask: Tensor) -> bool:

@@ -35,6 +35,7 @@ SINGULAR = (
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """Lower triangular L with `A = L L.mT`, from A's lower triangle; or both upper."""
     check_matrix("cholesky", A, square=True)
+    check_finite("cholesky", A)
     L: Tensor = _Cholesky.apply(A.mT if upper else A)
     return L.mT if upper else L
 
@@ -74,10 +75,9 @@ class _Cholesky(Function):
 
 
 def _factor(a: Array) -> Array:
-    check_finite("cholesky", a)
     factor = nan_on_failure(np.linalg.cholesky, a)
     failed = np.isnan(factor[..., :1, :1])
-    if not failed.any():
+    if not np.count_nonzero(failed):
         return factor
     position = tuple(np.argwhere(failed)[0][:-2])
     values = np.linalg.eigvalsh(a[position])
@@ -94,4 +94,5 @@ def _refuse_singular(A: Tensor, L: Tensor) -> None:
     direction = substitute(L.mT, substitute(L, probes_like(L), upper=False), upper=True)
     direction = direction / direction.norm(dim=-2, keepdim=True)
     least = 1 / substitute(L, direction, upper=False).square().sum(-2).amax(-1)
+    # Less margin than `solve` has: a jitter of 1e-6 in float32 is only eight roundings.
     refuse("cholesky", ~(least > rounding(A.dtype, L.shape[-1]) / 2), SINGULAR)

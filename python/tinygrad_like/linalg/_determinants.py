@@ -7,7 +7,7 @@ import numpy as np
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd.function import Function
-from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix
+from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix, is_tracked
 from tinygrad_like.linalg._lapack import Array, factorise, identity_like, largest, nan_on_failure
 from tinygrad_like.linalg._solve import inverse
 
@@ -27,14 +27,16 @@ class Slogdet(NamedTuple):
 def det(A: Tensor) -> Tensor:
     """The determinant. For large matrices it overflows where `slogdet` does not."""
     check_matrix("det", A, square=True)
-    found: Tensor = _Det.apply(A.double())
+    check_finite("det", A)
+    found: Tensor = _Det.apply(A.double()) if is_tracked(A) else factorise(_determinant, A)
     return found.to(A.dtype)
 
 
 def slogdet(A: Tensor) -> Slogdet:
     """The determinant's sign, and the log of its magnitude: 0 and -inf if it is 0."""
     check_matrix("slogdet", A, square=True)
-    return Slogdet(*_Slogdet.apply(A))
+    check_finite("slogdet", A)
+    return Slogdet(*(_Slogdet.apply(A) if is_tracked(A) else factorise(np.linalg.slogdet, A)))
 
 
 def logdet(input: Tensor) -> Tensor:
@@ -46,11 +48,7 @@ def logdet(input: Tensor) -> Tensor:
 class _Slogdet(Function):
     @staticmethod
     def forward(ctx: Any, A: Tensor) -> Any:
-        def run(a: Array) -> Any:
-            check_finite("slogdet", a)
-            return np.linalg.slogdet(a)
-
-        sign, logabsdet = factorise(run, A)
+        sign, logabsdet = factorise(np.linalg.slogdet, A)
         ctx.save_for_backward(A)
         ctx.mark_non_differentiable(sign)
         return sign, logabsdet
@@ -64,11 +62,7 @@ class _Slogdet(Function):
 class _Det(Function):
     @staticmethod
     def forward(ctx: Any, A: Tensor) -> Any:
-        def run(a: Array) -> Any:
-            check_finite("det", a)
-            return _determinant(a)
-
-        determinant = factorise(run, A)
+        determinant = factorise(_determinant, A)
         ctx.save_for_backward(A, determinant.clone())
         return determinant
 

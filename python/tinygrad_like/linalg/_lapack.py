@@ -20,8 +20,9 @@ def to_array(tensor: Tensor) -> Array:
 
 
 def from_array(array: Array, like: Tensor) -> Tensor:
-    """A copy on the device of `like`, and of its dtype unless the array is a mask."""
-    return _C.tensor(array, dtype=None if array.dtype == bool else like.dtype, device=like.device)
+    """A copy with the dtype and device of `like`."""
+    array = np.asarray(array)  # A NumPy scalar would take a slower way.
+    return _C.tensor(array, dtype=like.dtype, device=like.device)
 
 
 def factorise(function: Callable[[Array], Any], matrix: Tensor) -> Any:
@@ -31,7 +32,7 @@ def factorise(function: Callable[[Array], Any], matrix: Tensor) -> Any:
         matrices = to_array(plain)
         found = function(matrices) if matrices.size else _of_empty_matrices(function, matrices)
         if isinstance(found, tuple):
-            return tuple(from_array(array, plain) for array in found)
+            return tuple([from_array(array, plain) for array in found])
         return from_array(found, plain)
 
     return over_batches(run, matrix)

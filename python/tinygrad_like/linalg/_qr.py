@@ -8,7 +8,7 @@ from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import EPSILON, check_finite, check_matrix, refuse, rounding
-from tinygrad_like.linalg._lapack import Array, column_peaks, diagonal, factorise, largest
+from tinygrad_like.linalg._lapack import column_peaks, diagonal, factorise, largest
 from tinygrad_like.linalg._triangular import substitute
 
 
@@ -23,16 +23,10 @@ def qr(A: Tensor, mode: str = "reduced") -> QR:
     if mode not in ("reduced", "complete", "r"):
         raise ValueError(f"linalg.qr: mode must be 'reduced', 'complete' or 'r', got {mode!r}")
 
-    def run(a: Array) -> Any:
-        check_finite("qr", a)
-        if mode == "r" and not A.requires_grad:
-            return np.linalg.qr(a, "r")
-        return np.linalg.qr(a, "complete" if mode == "complete" else "reduced")
-
-    found = factorise(run, A)
-    if isinstance(found, Tensor):
-        return QR(A.new_empty(0), found)
-    Q, R = found
+    check_finite("qr", A)
+    if mode == "r" and not A.requires_grad:
+        return QR(A.new_empty(0), factorise(lambda a: np.linalg.qr(a, "r"), A))
+    Q, R = factorise(lambda a: np.linalg.qr(a, "complete" if mode == "complete" else "reduced"), A)
     if A.requires_grad:
         size = min(A.shape[-2:])
         thin, top = _QR.apply(A, Q[..., :size], R[..., :size, :])

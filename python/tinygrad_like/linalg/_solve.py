@@ -91,6 +91,7 @@ class _Inverse(Function):
                 found = _solve_small(a, identity_like(a).expand(a.shape), error)
                 if found is not None:
                     return found
+            check_finite(name, a)
             return from_array(_checked_inverse(name, to_array(a), error, cause), a)
 
         found = over_batches(invert, A)
@@ -109,6 +110,7 @@ class _Solve(Function):
         def solver(a: Tensor, b: Tensor) -> Tensor:
             if (found := _solve_small(a, b, error)) is not None:
                 return found
+            check_finite("solve", a)
             return from_array(_checked_solve(to_array(a), to_array(b), error), b)
 
         X = over_batches(functools.partial(once_per_matrix, solver), A, B)
@@ -185,7 +187,6 @@ def _solve_small(a: Tensor, b: Tensor, error: float) -> Tensor | None:
 
 
 def _checked_solve(a: Array, b: Array, error: float) -> Array:
-    check_finite("solve", a)
     columns = b.shape[-1]
     sides = np.empty((*b.shape[:-1], columns + 2))
     sides[..., :columns], sides[..., columns:] = b, _probes(a.shape[-1])
@@ -202,7 +203,6 @@ def _checked_solve(a: Array, b: Array, error: float) -> Array:
 
 
 def _checked_inverse(name: str, a: Array, error: float, cause: str) -> Array:
-    check_finite(name, a)
     found = nan_on_failure(np.linalg.inv, a)
     doubtful = _doubtful(a, found, error)
     if doubtful.any():

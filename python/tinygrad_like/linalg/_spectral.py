@@ -7,8 +7,8 @@ import numpy as np
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd.function import Function
-from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix
-from tinygrad_like.linalg._lapack import Array, factorise, identity_like
+from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix, is_tracked
+from tinygrad_like.linalg._lapack import factorise, identity_like
 from tinygrad_like.linalg._qr import completed
 from tinygrad_like.linalg._ties import (
     Ties,
@@ -35,8 +35,8 @@ class SVD(NamedTuple):
 def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
     """Ascending eigenvalues, and eigenvectors as columns. `UPLO` is the triangle that is read."""
     A = _read_from("eigh", A, UPLO)
-    values, vectors = _finite_factorise("eigh", np.linalg.eigh, A)
-    if not _tracked(A):
+    values, vectors = factorise(np.linalg.eigh, A)
+    if not is_tracked(A):
         return Eigh(values, vectors)
     ties = _eigenvalue_ties(A.detach(), values, vectors)
     if ties:
@@ -51,14 +51,15 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of a symmetric matrix, in ascending order."""
     A = _read_from("eigvalsh", A, UPLO)
-    return eigh(A)[0] if _tracked(A) else _finite_factorise("eigvalsh", np.linalg.eigvalsh, A)
+    return eigh(A)[0] if is_tracked(A) else factorise(np.linalg.eigvalsh, A)
 
 
 def svd(A: Tensor, full_matrices: bool = True) -> SVD:
     """`A = U diag(S) Vh` with S descending. `full_matrices` makes U and Vh square."""
     check_matrix("svd", A)
-    full_U, S, full_Vh = _finite_factorise("svd", lambda a: np.linalg.svd(a, full_matrices), A)
-    if not _tracked(A):
+    check_finite("svd", A)
+    full_U, S, full_Vh = factorise(lambda a: np.linalg.svd(a, full_matrices), A)
+    if not is_tracked(A):
         return SVD(full_U, S, full_Vh)
     size = S.shape[-1]
     U, V = full_U[..., :size], full_Vh.mT[..., :size]
@@ -78,29 +79,19 @@ def svd(A: Tensor, full_matrices: bool = True) -> SVD:
 def svdvals(A: Tensor) -> Tensor:
     """The singular values, in descending order."""
     check_matrix("svdvals", A)
-    if _tracked(A):
+    check_finite("svdvals", A)
+    if is_tracked(A):
         return svd(A, full_matrices=False).S
-    found: Tensor = _finite_factorise("svdvals", lambda a: np.linalg.svd(a, compute_uv=False), A)
+    found: Tensor = factorise(lambda a: np.linalg.svd(a, compute_uv=False), A)
     return found
-
-
-def _tracked(A: Tensor) -> bool:
-    return A.requires_grad and _C.is_grad_enabled()
 
 
 def _read_from(name: str, A: Tensor, triangle: str) -> Tensor:
     check_matrix(name, A, square=True)
     if triangle not in ("L", "U", "l", "u"):
         raise ValueError(f"linalg.{name}: UPLO must be 'L' or 'U', got {triangle!r}")
+    check_finite(name, A)
     return A if triangle in "Ll" else A.mT
-
-
-def _finite_factorise(name: str, function: Any, A: Tensor) -> Any:
-    def run(a: Array) -> Any:
-        check_finite(name, a)
-        return function(a)
-
-    return factorise(run, A)
 
 
 def _any_close(A: Tensor, values: Tensor) -> bool:
