@@ -1,4 +1,4 @@
-"""Time a shuffled epoch of our DataLoader beside PyTorch's: python benchmarks/data_loading.py
+"""Time a shuffled epoch of our DataLoader beside PyTorch's: python -m benchmarks.data_loading
 
 The MNIST rows need that data set in TG_DATA_DIR or in the download cache.
 """

@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks import door_models
 from benchmarks.apart import Apart
+from benchmarks.footprint import resident_bytes
 from benchmarks.race import alternate
 
 ROUND_SECONDS = 0.03
@@ -132,10 +133,6 @@ DOORS = {
 job = None  # In a contestant's process, what it is timing.
 
 
-def resident_bytes(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def library_of(contestant):
     return importlib.import_module("torch" if contestant == "torch" else "tinygrad_like")
 
@@ -163,9 +160,9 @@ def one_round():
 def cost(contestant, name, scale):
     """Seconds a repetition, and the memory that the job added to the process."""
     library_of(contestant)
-    before = resident_bytes("VmRSS")
+    before = resident_bytes()
     prepare(contestant, name, scale)
-    return {"time": min(one_round(), one_round()), "memory": resident_bytes("VmHWM") - before}
+    return {"time": min(one_round(), one_round()), "memory": resident_bytes(peak=True) - before}
 
 
 def ours_for(name):

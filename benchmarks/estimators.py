@@ -1,4 +1,4 @@
-"""Time tg.learn beside scikit-learn: python benchmarks/estimators.py [mlp] [neighbors] [others]
+"""Time tg.learn beside scikit-learn: python -m benchmarks.estimators [mlp] [neighbors] [others]
 
 Needs MNIST and tables/penguins.csv in TG_DATA_DIR. Both sides get the same arrays, float32
 unless said, and both networks have the same layers, batches and epochs.

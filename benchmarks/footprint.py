@@ -1,5 +1,6 @@
-"""What a package costs before any work: the time to import it and its size on disk."""
+"""What a package costs besides its work: the time to import it, disk space and memory."""
 
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -14,6 +15,12 @@ def import_seconds(name: str, threads: int) -> float:
     """Measured in a fresh interpreter, leaving out its own start-up."""
     command = [sys.executable, "-c", TIMED_IMPORT.format(ENTRIES[name].packages[0])]
     return float(subprocess.check_output(command, env=environment(name, threads)))
+
+
+def resident_bytes(peak: bool = False) -> int:
+    """Of this process. Unlike getrusage's peak, it leaves out what the parent had before exec."""
+    field = "VmHWM" if peak else "VmRSS"
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def installed_bytes(name: str) -> int:

@@ -1,4 +1,4 @@
-"""Greedy GPT-2 tokens a second, beside transformers: python benchmarks/generation.py
+"""Greedy GPT-2 tokens a second, beside transformers: python -m benchmarks.generation
 
 Both run distilgpt2 in float32 with a key-value cache, on the same number of threads.
 """

@@ -1,4 +1,4 @@
-"""Time tg.func beside torch.func and jitted JAX: python benchmarks/transforms.py [WORKLOAD ...]
+"""Time tg.func beside torch.func and jitted JAX: python -m benchmarks.transforms [WORKLOAD ...]
 
 Every library runs the same source on the same numbers, and the results must agree.
 """

@@ -3,13 +3,12 @@
 import gc
 import os
 import pickle
-import re
 import sys
 import time
 import traceback
-from pathlib import Path
 
 from benchmarks import contestants
+from benchmarks.footprint import resident_bytes
 from benchmarks.jobs import first_losses
 from benchmarks.workloads import Inference, Model, Workload
 
@@ -51,8 +50,7 @@ class Worker:
     def peak_bytes(self, workload: Model, steps: int) -> int:
         """The most memory that this process has had resident, once it has trained for a while."""
         self.contestant.job(workload)(steps)
-        # Unlike getrusage's figure, this one leaves out what the parent had before exec.
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+        return resident_bytes(peak=True)
 
 
 def serve(name: str, threads: int) -> None:

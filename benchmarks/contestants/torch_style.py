@@ -126,6 +126,8 @@ class TinygradLike:
         return step
 
     def step(self, workload: Model, model: Any, criterion: Step, optimizer: Any) -> Step:
+        """Not through `step_around`, whose extra call would show in the smallest models."""
+
         def step(x: Any, y: Any) -> Any:
             optimizer.zero_grad()
             loss = criterion(model(x), y)

@@ -11,7 +11,9 @@ from math import pi as pi
 from tinygrad_like import _C as _C
 from tinygrad_like import _tensor
 from tinygrad_like._C import *
+from tinygrad_like._C import DTypeError as DTypeError
 from tinygrad_like._C import Generator as Generator
+from tinygrad_like._C import ShapeError as ShapeError
 from tinygrad_like._C import Size as Size
 from tinygrad_like._C import Tensor as Tensor
 from tinygrad_like._C import bfloat16 as bfloat16
@@ -47,8 +49,6 @@ from tinygrad_like._limits import iinfo as iinfo
 from tinygrad_like._printing import (
     set_printoptions as set_printoptions,
 )
-from tinygrad_like._types import DTypeError as DTypeError
-from tinygrad_like._types import ShapeError as ShapeError
 from tinygrad_like.autograd import enable_grad as enable_grad
 from tinygrad_like.autograd import inference_mode as inference_mode
 from tinygrad_like.autograd import no_grad as no_grad

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_like import _C, _tables
-from tinygrad_like._C import Tensor
+from tinygrad_like._C import DTypeError, Tensor
 from tinygrad_like._tables import Array
-from tinygrad_like._types import DTypeError
 
 _NUMERIC = "biufc"
 

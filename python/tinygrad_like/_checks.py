@@ -1,8 +1,9 @@
 """Checks of plain arguments. `owner`, a name or an object, says whose arguments they are."""
 
 import math
-from collections.abc import Collection
-from numbers import Integral, Real
+import operator
+from collections.abc import Collection, Sequence
+from numbers import Real
 from typing import Any
 
 from tinygrad_like._C import Tensor
@@ -11,6 +12,12 @@ from tinygrad_like._C import Tensor
 def _complaint(owner: object, name: str, wanted: str, got: object) -> str:
     title = owner if isinstance(owner, str) else type(owner).__name__
     return f"{title}: {name} must be {wanted}, got {got}"
+
+
+def broadcasts_to(shape: Sequence[int], whole: Sequence[int]) -> bool:
+    """Whether a tensor of `shape` can be expanded to `whole`."""
+    sizes = zip(reversed(shape), reversed(whole), strict=False)
+    return len(shape) <= len(whole) and all(size in (1, full) for size, full in sizes)
 
 
 def require_tensor(owner: object, name: str, value: object) -> None:
@@ -25,9 +32,11 @@ def require_choice(owner: object, name: str, value: object, choices: Collection[
         raise ValueError(_complaint(owner, name, f"one of {options}", repr(value)))
 
 
-def require_count(owner: object, name: str, value: Any, least: int = 1) -> None:
-    if not (isinstance(value, Integral) and int(value) >= least):
+def require_count(owner: object, name: str, value: Any, least: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `least`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise ValueError(_complaint(owner, name, f"an integer of at least {least}", repr(value)))
+    return operator.index(value)
 
 
 def require_positive(owner: object, **values: Any) -> None:

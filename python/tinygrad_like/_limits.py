@@ -1,7 +1,7 @@
 """The ranges of the dtypes."""
 
 from tinygrad_like import _C
-from tinygrad_like._types import DTypeError
+from tinygrad_like._C import DTypeError
 
 _FRACTION_BITS = {_C.float16: 10, _C.bfloat16: 7, _C.float32: 23, _C.float64: 52}
 

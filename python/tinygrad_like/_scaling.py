@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._limits import finfo
 
-EPSILON = 2.0**-52
+EPSILON = finfo(_C.float64).eps
 _BLOCK = 1 << 20  # the most elements in a float64 temporary
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_like._types import DTypeError
+from tinygrad_like._C import DTypeError
 
 Array = np.ndarray[Any, Any]
 

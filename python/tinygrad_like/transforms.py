@@ -14,7 +14,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like.utils._batching import BatchTransform, batch_transform_of
+from tinygrad_like.utils._shortcuts import BatchTransform, batch_transform_of
 
 __all__ = [
     "CenterCrop",

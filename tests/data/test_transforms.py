@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_like as tg
 from tinygrad_like import transforms as T
-from tinygrad_like.utils._batching import batch_transform_of
+from tinygrad_like.utils._shortcuts import batch_transform_of
 
 PIXELS = np.arange(1, 41, dtype=np.uint8).reshape(2, 4, 5)
 

@@ -10,7 +10,10 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def users_line() -> str:
-    """The innermost running line outside this package, as a traceback would show it."""
+    """The innermost running line outside this package, as a traceback would show it.
+
+    The native anomaly check calls this.
+    """
     import linecache
 
     frame: FrameType = sys._getframe()

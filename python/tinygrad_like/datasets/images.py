@@ -7,7 +7,7 @@ from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.datasets._files import DatasetError, Root, Source, locate
 from tinygrad_like.datasets._idx import read_idx
-from tinygrad_like.utils._batching import Gather, batch_transform_of
+from tinygrad_like.utils._shortcuts import Gather, batch_transform_of
 from tinygrad_like.utils.data.dataset import Dataset
 
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_like import _C
-from tinygrad_like._C import Size, Tensor
-from tinygrad_like._types import ShapeError
+from tinygrad_like._C import ShapeError, Size, Tensor
 
 LOG_SQRT_TWO_PI = math.log(2 * math.pi) / 2
 

@@ -6,8 +6,7 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
-from tinygrad_like._C import Size, Tensor
-from tinygrad_like._types import ShapeError
+from tinygrad_like._C import ShapeError, Size, Tensor
 from tinygrad_like.autograd.grad_mode import no_grad
 from tinygrad_like.distributions._support import broadcast_shape, spread
 from tinygrad_like.distributions.constraints import Constraint

@@ -5,6 +5,7 @@ from typing import Any
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like._cells import column_names, to_numbers
+from tinygrad_like._checks import broadcasts_to
 
 
 def to_floats(data: Any, name: str, *, finite: bool = True) -> Tensor:
@@ -42,8 +43,7 @@ def to_image(data: Any, name: str) -> Tensor:
 def to_baseline(baseline: Any, like: Tensor) -> Tensor:
     """The values that stand for "nothing there", in the shape and dtype of `like`."""
     values = to_floats(baseline, "baseline").to(like.dtype)
-    sizes = zip(reversed(values.shape), reversed(like.shape), strict=False)
-    if values.ndim > like.ndim or any(size not in (1, wanted) for size, wanted in sizes):
+    if not broadcasts_to(values.shape, like.shape):
         raise ValueError(
             f"baseline has shape {tuple(values.shape)}, which does not broadcast to the input's "
             f"{tuple(like.shape)}"

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad_like import _C, _tree
-from tinygrad_like._C import Tensor
-from tinygrad_like._types import DTypeError, ShapeError
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like.autograd.function import transposing
 
-Function = Callable[..., Any]
+AnyFunction = Callable[..., Any]
 Argnums = int | tuple[int, ...]
 
 
@@ -19,7 +18,7 @@ class Recording:
     The aliases are what keeps nested derivatives apart.
     """
 
-    def __init__(self, op: str, func: Function, primals: Sequence[Any], has_aux: bool) -> None:
+    def __init__(self, op: str, func: AnyFunction, primals: Sequence[Any], has_aux: bool) -> None:
         self.op = op
         self.inputs: list[Tensor] = []
         self.primals = tuple([_tree.map_leaves(self._track, primal) for primal in primals])
@@ -108,16 +107,14 @@ class Recording:
 
 
 def record_chosen(
-    op: str, func: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
+    op: str, func: AnyFunction, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
 ) -> tuple[Recording, Any]:
     """Records a call for the arguments that `argnums` names. Also gives their form."""
     places = (argnums,) if isinstance(argnums, int) else argnums
     if not (isinstance(places, tuple) and places and all(isinstance(i, int) for i in places)):
         raise TypeError(f"{op}: argnums must be an int or a tuple of ints, got {argnums!r}")
     count = len(args)
-    if not all(-count <= i < count for i in places) or len({i % count for i in places}) < len(
-        places
-    ):
+    if len({i % count for i in places if -count <= i < count}) < len(places):
         raise ValueError(
             f"{op}: argnums={argnums} must name different ones of the {count} positional arguments"
         )
@@ -132,13 +129,13 @@ def record_chosen(
     return recording, recording.primals[0] if isinstance(argnums, int) else recording.primals
 
 
-def named_like(func: Function, transformed: Function) -> Function:
+def named_like(func: AnyFunction, transformed: AnyFunction) -> AnyFunction:
     """Unlike `functools.wraps`, this does not copy a module's attributes."""
     return functools.update_wrapper(transformed, func, updated=())
 
 
 def _gradient(
-    op: str, func: Function, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
+    op: str, func: AnyFunction, argnums: Argnums, has_aux: bool, args: Any, kwargs: Any
 ) -> tuple[Any, Recording]:
     recording, form = record_chosen(op, func, argnums, has_aux, args, kwargs)
     value = recording.output
@@ -152,7 +149,7 @@ def _gradient(
     return _tree.with_leaves(form, recording.pull_back([None], retain)), recording
 
 
-def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def grad(func: AnyFunction, argnums: Argnums = 0, has_aux: bool = False) -> AnyFunction:
     """A function that gives the gradient of `func`'s 0-d result for the arguments in `argnums`.
 
     With `has_aux`, `func` returns `(result, aux)` and the new function `(gradient, aux)`.
@@ -165,7 +162,7 @@ def grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Functio
     return named_like(func, gradient)
 
 
-def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
+def grad_and_value(func: AnyFunction, argnums: Argnums = 0, has_aux: bool = False) -> AnyFunction:
     """Like `grad`, but the new function gives `(gradient, what func returned)`."""
 
     def both(*args: Any, **kwargs: Any) -> Any:
@@ -176,7 +173,7 @@ def grad_and_value(func: Function, argnums: Argnums = 0, has_aux: bool = False) 
     return named_like(func, both)
 
 
-def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(func: AnyFunction, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`func(*primals)`, and a function from its cotangents to a tuple of the primals' gradients."""
     recording = Recording("vjp", func, primals, has_aux)
 
@@ -189,7 +186,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
 
 
 def jvp(
-    func: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
+    func: AnyFunction, primals: tuple[Any, ...], tangents: tuple[Any, ...], *, has_aux: bool = False
 ) -> tuple[Any, ...]:
     """`func(*primals)`, and its derivative in the direction of `tangents`."""
     if not isinstance(primals, tuple):

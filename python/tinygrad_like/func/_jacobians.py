@@ -6,7 +6,7 @@ from typing import Any
 
 from tinygrad_like import _C, _tree
 from tinygrad_like._C import Tensor
-from tinygrad_like.func._gradients import Argnums, Function, named_like, record_chosen
+from tinygrad_like.func._gradients import AnyFunction, Argnums, named_like, record_chosen
 from tinygrad_like.func._vmap import chunk_bounds, vmap
 
 Linear = Callable[[Sequence[Tensor]], list[Tensor]]
@@ -35,8 +35,8 @@ def _matrix_of(linear: Linear, sources: list[Tensor], chunk_size: int | None) ->
 
 
 def _jacobian(
-    op: str, func: Function, argnums: Argnums, has_aux: bool, chunk_size: int | None
-) -> Function:
+    op: str, func: AnyFunction, argnums: Argnums, has_aux: bool, chunk_size: int | None
+) -> AnyFunction:
     def jacobian(*args: Any, **kwargs: Any) -> Any:
         recording, form = record_chosen(op, func, argnums, has_aux, args, kwargs)
         inputs, outputs = recording.inputs, recording.outputs
@@ -61,8 +61,8 @@ def _rotated(block: Tensor, count: int) -> Tensor:
 
 
 def jacrev(
-    func: Function, argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
-) -> Function:
+    func: AnyFunction, argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
+) -> AnyFunction:
     """A function that gives `func`'s Jacobian, of shape `output.shape + input.shape`, by rows.
 
     It suits few outputs. `chunk_size` limits how many rows are worked on at once.
@@ -71,12 +71,12 @@ def jacrev(
 
 
 def jacfwd(
-    func: Function, argnums: Argnums = 0, has_aux: bool = False, *, chunk_size: int | None = None
-) -> Function:
+    func: AnyFunction, argnums: Argnums = 0, has_aux: bool = False, *, chunk_size: int | None = None
+) -> AnyFunction:
     """The same as `jacrev`, by columns. It suits few inputs."""
     return _jacobian("jacfwd", func, argnums, has_aux, chunk_size)
 
 
-def hessian(func: Function, argnums: Argnums = 0) -> Function:
+def hessian(func: AnyFunction, argnums: Argnums = 0) -> AnyFunction:
     """A function that gives `func`'s second derivatives."""
     return jacrev(jacrev(func, argnums), argnums)

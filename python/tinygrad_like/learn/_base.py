@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._cells import to_array
 from tinygrad_like._checks import require_range
+from tinygrad_like._tables import Array
 from tinygrad_like.autograd import enable_grad
-from tinygrad_like.learn._inputs import Array, in_class_order, read_numbers
+from tinygrad_like.learn._inputs import in_class_order, read_numbers
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -99,7 +101,3 @@ def affine(estimator: Any, x: Tensor) -> Tensor:
     check_is_fitted(estimator)
     coef = _C.tensor(estimator.coef_, dtype=_C.float64)
     return x.double() @ coef.t() + _C.tensor(estimator.intercept_, dtype=_C.float64)
-
-
-def to_array(tensor: Tensor) -> Array:
-    return cast(Array, tensor.numpy())

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_array,
@@ -18,8 +17,7 @@ from sklearn.utils.validation import (
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like._cells import title, to_array, to_numbers
-
-Array = NDArray[Any]
+from tinygrad_like._tables import Array
 
 _FILL = "drop those rows, or fill them in with scikit-learn's SimpleImputer"
 _MOST_SPARSE_CELLS = 1 << 27  # 1 GiB of float64

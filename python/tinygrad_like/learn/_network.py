@@ -154,7 +154,7 @@ class Network:
         self._check_row_shape(x)
         y, self.n_outputs_ = self._read_y(y, len(x), reset, classes)
         if self.standardize if reset else self._columns is not None:
-            self._columns = updated(self._columns, x)
+            self._columns = scaling_so_far(self._columns, x)
         if reset:
             self._start()
         x = self._standardized(x, self._dtype)
@@ -258,7 +258,7 @@ class Network:
             raise ValueError("give either a module, or hidden_layer_sizes and activation")
 
 
-def updated(scaling: Scaling | None, values: Tensor) -> Scaling:
+def scaling_so_far(scaling: Scaling | None, values: Tensor) -> Scaling:
     """The scaling of all rows so far. The values of an image or a sequence share one."""
     new = Scaling.of(values if values.ndim == 2 else values.reshape(-1, 1))
     return new if scaling is None else scaling.merged(new)

@@ -5,16 +5,12 @@ from typing import Any, Self
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Tensor
+from tinygrad_like._cells import to_array
 from tinygrad_like._checks import require_choice
 from tinygrad_like._scaling import Scaling
-from tinygrad_like.learn._base import Classifier, check_amounts, fitting, to_array
-from tinygrad_like.learn._inputs import (
-    Array,
-    in_class_order,
-    read_features,
-    read_labels,
-    read_numbers,
-)
+from tinygrad_like._tables import Array
+from tinygrad_like.learn._base import Classifier, check_amounts, fitting
+from tinygrad_like.learn._inputs import in_class_order, read_features, read_labels, read_numbers
 
 _FLAT = 1e-13  # a variance this small beside the largest is rounding error
 _REACH = 14.5  # thresholds are sought within sinh(14.5), a million, standard deviations

@@ -4,18 +4,13 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._cells import to_array
 from tinygrad_like._checks import require_choice, require_count, require_positive
 from tinygrad_like._limits import finfo
 from tinygrad_like._scaling import Scaling
-from tinygrad_like.learn._base import (
-    Regressor,
-    affine,
-    check_amounts,
-    fitting,
-    to_array,
-    warn_not_converged,
-)
-from tinygrad_like.learn._inputs import Array, read_features, read_targets, read_weights
+from tinygrad_like._tables import Array
+from tinygrad_like.learn._base import Regressor, affine, check_amounts, fitting, warn_not_converged
+from tinygrad_like.learn._inputs import read_features, read_targets, read_weights
 from tinygrad_like.learn._least_squares import descend, solve_directly, solve_wide_ridge
 
 _COLLINEAR = 1e-4  # a direction with more spread than this is kept, however coarse the columns

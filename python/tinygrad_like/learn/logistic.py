@@ -4,11 +4,12 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._cells import to_array
 from tinygrad_like._checks import require_choice, require_count, require_positive
 from tinygrad_like._scaling import Scaling, reciprocal_or_zero
-from tinygrad_like.learn._base import Classifier, affine, fitting, to_array, warn_not_converged
+from tinygrad_like._tables import Array
+from tinygrad_like.learn._base import Classifier, affine, fitting, warn_not_converged
 from tinygrad_like.learn._inputs import (
-    Array,
     in_class_order,
     read_features,
     read_labels,
@@ -48,8 +49,7 @@ class LogisticRegression(Classifier):
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the labels y. A weight of 2 counts a row twice."""
-        require_positive(self, C=self.C)
-        require_positive(self, tol=self.tol)
+        require_positive(self, C=self.C, tol=self.tol)
         require_count(self, "max_iter", self.max_iter)
         x = read_features(self, X, reset=True)
         self.classes_, labels = read_labels(y, len(x))

@@ -7,10 +7,12 @@ from sklearn.metrics import r2_score
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._cells import to_array
 from tinygrad_like._scaling import Scaling
-from tinygrad_like.learn._base import Classifier, Regressor, to_array
-from tinygrad_like.learn._inputs import Array, read_labels, read_targets
-from tinygrad_like.learn._network import Network, updated
+from tinygrad_like._tables import Array
+from tinygrad_like.learn._base import Classifier, Regressor
+from tinygrad_like.learn._inputs import read_labels, read_targets
+from tinygrad_like.learn._network import Network, scaling_so_far
 from tinygrad_like.nn.functional import cross_entropy, mse_loss
 
 _ONSET_EPOCHS = 15
@@ -85,7 +87,7 @@ class MLPRegressor(Network, Regressor):
         elif outputs != self.n_outputs_:
             raise ValueError(f"y has {outputs} columns, but it had {self.n_outputs_} before")
         if self.standardize if reset else self._targets is not None:
-            self._targets = updated(self._targets, targets)
+            self._targets = scaling_so_far(self._targets, targets)
             targets = self._targets.apply(targets)
         return targets, outputs
 

@@ -3,8 +3,9 @@
 from tinygrad_like.linalg._checks import LinAlgError
 from tinygrad_like.linalg._cholesky import cholesky, cholesky_inverse, cholesky_solve
 from tinygrad_like.linalg._determinants import det, logdet, slogdet
-from tinygrad_like.linalg._least_squares import lstsq, matrix_rank, pinv
+from tinygrad_like.linalg._least_squares import lstsq
 from tinygrad_like.linalg._norms import cond, matrix_norm, norm, vector_norm
+from tinygrad_like.linalg._pseudoinverse import matrix_rank, pinv
 from tinygrad_like.linalg._qr import qr
 from tinygrad_like.linalg._solve import inv, matrix_power, solve
 from tinygrad_like.linalg._spectral import eigh, eigvalsh, svd, svdvals

@@ -6,11 +6,11 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
-from tinygrad_like._C import Tensor
-from tinygrad_like._types import DTypeError, ShapeError
-from tinygrad_like.linalg._lapack import Array
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
+from tinygrad_like._limits import finfo
+from tinygrad_like._tables import Array
 
-EPSILON = {_C.float32: 2.0**-23, _C.float64: 2.0**-52}
+EPSILON = {dtype: finfo(dtype).eps for dtype in (_C.float32, _C.float64)}
 
 
 class LinAlgError(RuntimeError):

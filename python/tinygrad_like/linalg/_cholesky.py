@@ -6,6 +6,7 @@ import numpy as np
 
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
+from tinygrad_like._tables import Array
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import (
     EPSILON,
@@ -17,7 +18,6 @@ from tinygrad_like.linalg._checks import (
     rounding,
 )
 from tinygrad_like.linalg._lapack import (
-    Array,
     diagonal,
     factorise,
     identity_like,

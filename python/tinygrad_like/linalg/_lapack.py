@@ -4,13 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
-
-Array = NDArray[Any]
+from tinygrad_like._tables import Array
 
 
 def to_array(tensor: Tensor) -> Array:

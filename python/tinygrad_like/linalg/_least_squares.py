@@ -1,4 +1,4 @@
-"""Least squares, pseudoinverses and ranks."""
+"""Least squares, whatever the rank and the units of the columns."""
 
 from typing import Any, NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd.function import Function
+from tinygrad_like.linalg._broadcasting import sum_to
 from tinygrad_like.linalg._checks import (
-    EPSILON,
     anywhere,
     as_system,
     check_finite,
@@ -17,12 +17,11 @@ from tinygrad_like.linalg._checks import (
     rounding,
 )
 from tinygrad_like.linalg._lapack import column_peaks, factorise, identity_like, largest
+from tinygrad_like.linalg._pseudoinverse import Pinv, has_null_space, truncated_inverse
 from tinygrad_like.linalg._qr import qr
-from tinygrad_like.linalg._solve import PROBE_MARGIN, probes_like, sum_to
-from tinygrad_like.linalg._spectral import eigvalsh, svd, svdvals
+from tinygrad_like.linalg._solve import PROBE_MARGIN, probes_like
+from tinygrad_like.linalg._spectral import svd, svdvals
 from tinygrad_like.linalg._triangular import substitute
-
-Tolerance = float | Tensor | None
 
 
 class Lstsq(NamedTuple):
@@ -53,7 +52,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     if rcond is None:
         X, rank = _Lstsq.apply(A.double(), B.double(), error)
     else:
-        inverse, rank = _truncated_inverse(A.double(), None, rcond if rcond >= 0 else error)
+        inverse, rank = truncated_inverse(A.double(), None, rcond if rcond >= 0 else error)
         X = inverse @ B
     X, empty = X.to(A.dtype), A.new_empty(0)
     has_residuals = (
@@ -65,64 +64,6 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
         empty.long() if driver == "gels" else rank.expand(X.shape[:-2]).clone(),
         svdvals(A).expand(*X.shape[:-2], -1) if driver in ("gelsd", "gelss") else empty,
     )
-
-
-def pinv(
-    A: Tensor,
-    rcond: Tolerance = None,
-    hermitian: bool = False,
-    *,
-    atol: Tolerance = None,
-    rtol: Tolerance = None,
-) -> Tensor:
-    """The pseudoinverse. Singular values up to `max(atol, rtol * largest)` count as 0."""
-    check_matrix("pinv", A, square=hermitian)
-    check_finite("pinv", A)
-    if rcond is not None and rtol is not None:
-        raise TypeError("linalg.pinv: rcond is another name for rtol; give only one of them")
-    if hermitian:
-        A = A.tril() + A.tril(-1).mT
-    return _truncated_inverse(A, atol, rtol if rcond is None else rcond)[0]
-
-
-def matrix_rank(
-    A: Tensor,
-    tol: Tolerance = None,
-    hermitian: bool = False,
-    *,
-    atol: Tolerance = None,
-    rtol: Tolerance = None,
-) -> Tensor:
-    """The number of singular values above `max(atol, rtol * largest)`."""
-    check_matrix("matrix_rank", A, square=hermitian)
-    check_finite("matrix_rank", A)
-    if tol is not None and atol is not None:
-        raise TypeError("linalg.matrix_rank: tol is another name for atol; give only one of them")
-    S = eigvalsh(A.detach()).abs() if hermitian else svdvals(A.detach())
-    return _kept(A, S, atol if tol is None else tol, rtol).sum(-1)
-
-
-def _kept(A: Tensor, S: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
-    """Marks the singular values that count. A positive `atol` replaces the default `rtol`."""
-    absolute = _C.as_tensor(0.0 if atol is None else atol, dtype=S.dtype, device=S.device)
-    if rtol is None:
-        rtol = (absolute <= 0).to(S.dtype) * (EPSILON[A.dtype] * max(A.shape[-2:]))
-    cutoff = _C.maximum(absolute, largest(S.unsqueeze(-1))[..., 0, 0] * rtol)
-    return cutoff.clamp(min=0).unsqueeze(-1) < S
-
-
-def _truncated_inverse(A: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Tensor]:
-    U, S, Vh = svd(A.detach(), full_matrices=False)
-    kept = _kept(A, S, atol, rtol)
-    inverse = Vh.mT @ (U.mT * S.reciprocal().where(kept, 0.0).unsqueeze(-1))
-    rank = kept.sum(-1)
-    if not A.requires_grad:
-        return inverse, rank
-    if anywhere(~kept & (largest(S.unsqueeze(-1))[..., 0] * rounding(A.dtype, 0) < S)):
-        # More than rounding was cut off, so this is the pseudoinverse of another matrix.
-        rows = svd(A, full_matrices=False).Vh * kept.unsqueeze(-1)
-        A = A @ rows.mT @ rows
-    return _Pinv.apply(A, inverse, rank), rank
 
 
 def _unit_columns(A: Tensor) -> tuple[Tensor, Tensor]:
@@ -144,13 +85,9 @@ def _balanced_rank(R: Tensor, error: float) -> Tensor:
     return (S[..., :1] * error < S).sum(-1)
 
 
-def _has_null_space(A: Tensor, rank: Tensor) -> bool:
-    return A.shape[-2] < A.shape[-1] or anywhere(rank < A.shape[-1])
-
-
 def _balanced_inverse(A: Tensor, rank: Tensor, error: float) -> Tensor:
     """The pseudoinverse for a known rank, as accurate as if all columns had the same units."""
-    if not _has_null_space(A, rank):
+    if not has_null_space(A, rank):
         Q, R = qr(A)
         return substitute(R, Q.mT, upper=True)
     balanced, scale = _unit_columns(A)
@@ -175,7 +112,7 @@ class _Lstsq(Function):
     def forward(ctx: Any, A: Tensor, B: Tensor, error: float) -> Any:
         R, target = _reduced(A, B)
         rank = _balanced_rank(R, error)
-        if _has_null_space(A, rank):
+        if has_null_space(A, rank):
             inverse = _balanced_inverse(R, rank, error)
             X = inverse @ target
             X = X + inverse @ (target - R @ X)
@@ -188,10 +125,10 @@ class _Lstsq(Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> Any:
         A, B, X = ctx.saved_tensors
-        inverse = _Pinv.apply(A, _balanced_inverse(A.detach(), ctx.rank, ctx.error), ctx.rank)
+        inverse = Pinv.apply(A, _balanced_inverse(A.detach(), ctx.rank, ctx.error), ctx.rank)
         for_B = inverse.mT @ gradient
         for_A = (B - A @ X) @ (inverse @ for_B).mT - for_B @ X.mT
-        if _has_null_space(A, ctx.rank):
+        if has_null_space(A, ctx.rank):
             for_A = for_A + (inverse.mT @ X) @ (gradient - A.mT @ for_B).mT
         return sum_to(for_A, A.shape), sum_to(for_B, B.shape), None
 
@@ -204,26 +141,3 @@ def _reduced(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
         return R, Q.mT @ B
     both = factorise(lambda a: np.linalg.qr(a, "r"), _C.cat([A, B], -1))
     return both[..., :columns, :columns], both[..., :columns, columns:]
-
-
-class _Pinv(Function):
-    """Gives a pseudoinverse its derivative among the matrices of the same rank."""
-
-    @staticmethod
-    def forward(ctx: Any, A: Tensor, inverse: Tensor, rank: Tensor) -> Any:
-        inverse = inverse.clone()
-        ctx.save_for_backward(A, inverse)
-        ctx.rank = rank
-        return inverse
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        A, P = ctx.saved_tensors
-        wide = A.shape[-2] < A.shape[-1]
-        if wide:  # Transposing keeps every square product below on the short side.
-            A, P, gradient = A.mT, P.mT, gradient.mT
-        overlap = gradient @ P.mT
-        found = (gradient.mT - P.mT @ (gradient @ A).mT) @ (P @ P.mT) - P.mT @ overlap
-        if _has_null_space(A, ctx.rank):
-            found = found + P.mT @ (overlap.mT - overlap.mT @ (P @ A))
-        return sum_to(found.mT if wide else found, ctx.saved_tensors[0].shape), None, None

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from tinygrad_like import _C
-from tinygrad_like._C import Tensor
-from tinygrad_like._types import DTypeError, ShapeError
+from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like.linalg._checks import check_matrix
 from tinygrad_like.linalg._solve import SINGULAR, inverse
 from tinygrad_like.linalg._spectral import svdvals

@@ -7,9 +7,9 @@ from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
 from tinygrad_like.autograd.function import Function
+from tinygrad_like.linalg._broadcasting import once_per_matrix, sum_to, summed_product
 from tinygrad_like.linalg._checks import as_system, check_finite, check_matrix, refuse
 from tinygrad_like.linalg._lapack import diagonal, identity_like
-from tinygrad_like.linalg._solve import once_per_matrix, sum_to, summed_product
 
 # A block is halved until it has so few rows, or is so little work, that a matrix product gains
 # less than it costs.

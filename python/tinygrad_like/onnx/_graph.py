@@ -149,9 +149,8 @@ class Graph:
         values = [
             x if x is None or isinstance(x, Value) else self.constant(x, model) for x in inputs
         ]
-        return self.node(op, values, [dtype or ("bool" if op in _TESTS else model)], **attributes)[
-            0
-        ]
+        dtype = dtype or ("bool" if op in _TESTS else model)
+        return self.node(op, values, [dtype], **attributes)[0]
 
     def where(self, condition: Value, a: Value | float, b: Value | float) -> Value:
         dtype = next(x for x in (a, b) if isinstance(x, Value)).dtype

@@ -85,9 +85,8 @@ class Pooling:
             return g.op("ReduceMean", x, g.sizes([2, 3]))
         if self._is_plain() and counts_itself:
             includes = int(self.divisor == _COUNT_PADDING)
-            return g.node("AveragePool", [x], [x.dtype], count_include_pad=includes, **self.window)[
-                0
-            ]
+            (y,) = g.node("AveragePool", [x], [x.dtype], count_include_pad=includes, **self.window)
+            return y
         for axis in range(2):
             positions, belongs, padded = self._windows(axis)
             x = g.op("Gather", x, g.constant(positions), axis=2 + axis)

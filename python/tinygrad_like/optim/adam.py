@@ -1,6 +1,6 @@
 """Adam (Kingma and Ba, 2015)."""
 
-from collections.abc import Sized
+from collections.abc import Collection
 from numbers import Real
 
 from tinygrad_like._C import Expr, Tensor
@@ -65,13 +65,9 @@ class Adam(Optimizer):
     def _check_group(self, group: Group) -> None:
         require_non_negative(self, group, "lr", "eps", "weight_decay")
         betas = group["betas"]
-        if (
-            not isinstance(betas, Sized)
-            or len(betas) != 2
-            or not all(map(_is_decay_rate, group["betas"]))
-        ):
+        if not (isinstance(betas, Collection) and len(betas) == 2 and all(map(_is_decay, betas))):
             raise ValueError(f"{self._name}: betas must be two numbers in [0, 1), got {betas!r}")
 
 
-def _is_decay_rate(value: object) -> bool:
+def _is_decay(value: object) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < 1

@@ -117,9 +117,8 @@ class _Objective:
             loss, grad = self.loss_and_grad()
             return Probe(step, loss, _dot(grad, direction), grad)
 
-        found = WolfeSearch(probe, start, _largest(direction), max_eval - self.evaluations).run(
-            step
-        )
+        budget = max_eval - self.evaluations
+        found = WolfeSearch(probe, start, _largest(direction), budget).run(step)
         self.move_to(origin + found.step * direction)
         return found
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from functools import cached_property
 from typing import Any
 
 from tinygrad_like._C import Expr, Tensor, update_parameters, zero_grad
@@ -138,7 +137,7 @@ class Optimizer:
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
 
-    @cached_property
+    @property
     def _name(self) -> str:
         return type(self).__name__
 

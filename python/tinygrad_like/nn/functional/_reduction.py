@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
+from tinygrad_like._checks import broadcasts_to
 
 
 def reduce(losses: Tensor, reduction: str) -> Tensor:
@@ -30,8 +31,7 @@ def weigh(op: str, losses: Tensor, weight: Tensor | None, name: str = "weight") 
     """`losses * weight`, where the weight may broadcast but the losses may not."""
     if weight is None:
         return losses
-    sizes = zip(reversed(weight.shape), reversed(losses.shape), strict=False)
-    if weight.ndim > losses.ndim or any(size not in (1, full) for size, full in sizes):
+    if not broadcasts_to(weight.shape, losses.shape):
         raise ShapeError(
             f"{op}: {name} of shape {tuple(weight.shape)} does not broadcast "
             f"to the input's shape {tuple(losses.shape)}"

@@ -85,8 +85,7 @@ class OneCycleLR(LRScheduler):
         require_count(self, "total_steps", total_steps)
         require_range(self, "pct_start", pct_start, high=1)
         require_choice(self, "anneal_strategy", anneal_strategy, ("cos", "linear"))
-        require_positive(self, div_factor=div_factor)
-        require_positive(self, final_div_factor=final_div_factor)
+        require_positive(self, div_factor=div_factor, final_div_factor=final_div_factor)
         if cycle_momentum and not {"momentum", "betas"} & optimizer.defaults.keys():
             raise ValueError(
                 f"OneCycleLR: {type(optimizer).__name__} has no momentum to cycle; "

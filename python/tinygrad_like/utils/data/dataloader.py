@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator
-from tinygrad_like.utils._batching import gatherer_of
+from tinygrad_like._checks import require_count
+from tinygrad_like.utils._shortcuts import gatherer_of
 from tinygrad_like.utils.data._fetch import EndOfStream, Fetcher, IndexFetcher, StreamFetcher
 from tinygrad_like.utils.data._workers import WorkerPool
 from tinygrad_like.utils.data.collate import default_collate, default_convert
@@ -15,8 +16,7 @@ from tinygrad_like.utils.data.sampler import (
     BatchSampler,
     RandomSampler,
     SequentialSampler,
-    checked_count,
-    index_tensors,
+    batch_indices,
 )
 
 Item = TypeVar("Item", covariant=True)
@@ -70,9 +70,9 @@ class DataLoader(Generic[Item]):
             raise ValueError("DataLoader: drop_last needs a batch_size")
         if not timeout >= 0:
             raise ValueError(f"DataLoader: timeout must be 0 (none) or more seconds, got {timeout}")
-        self.num_workers = checked_count("DataLoader", "num_workers", num_workers, least=0)
+        self.num_workers = require_count("DataLoader", "num_workers", num_workers, least=0)
         if prefetch_factor is not None:
-            prefetch_factor = checked_count("DataLoader", "prefetch_factor", prefetch_factor)
+            prefetch_factor = require_count("DataLoader", "prefetch_factor", prefetch_factor)
         if not num_workers and (
             prefetch_factor or persistent_workers or timeout or multiprocessing_context
         ):
@@ -88,7 +88,7 @@ class DataLoader(Generic[Item]):
         if batch_sampler is not None:
             batch_size = None
         elif batch_size is not None:
-            batch_size = checked_count("DataLoader", "batch_size", batch_size)
+            batch_size = require_count("DataLoader", "batch_size", batch_size)
             # A stream has no indices: there the items themselves are grouped.
             to_group = dataset if sampler is None else sampler
             batch_sampler = BatchSampler(to_group, batch_size, drop_last)
@@ -127,7 +127,7 @@ class DataLoader(Generic[Item]):
         if may_gather and not (self.num_workers and self.worker_init_fn):
             gather = gatherer_of(self.dataset)
             if gather is not None:
-                batches = index_tensors(self.batch_sampler)
+                batches = batch_indices(self.batch_sampler)
                 return _Epoch(self, lambda: gather(_next_request(batches)))
 
         requests = itertools.repeat(None) if self._is_stream else iter(self._steps())

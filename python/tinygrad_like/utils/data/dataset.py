@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like.utils._batching import Gather, gatherer_of, shortcut
+from tinygrad_like.utils._shortcuts import Gather, gatherer_of, shortcut
 
 Item = TypeVar("Item", covariant=True)
 

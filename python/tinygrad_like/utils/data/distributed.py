@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sized
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
+from tinygrad_like._checks import require_count
 from tinygrad_like.distributed import get_rank, get_world_size
-from tinygrad_like.utils.data.sampler import Sampler, checked_count
+from tinygrad_like.utils.data.sampler import Sampler
 
 
 class DistributedSampler(Sampler[int]):
@@ -25,10 +26,10 @@ class DistributedSampler(Sampler[int]):
         drop_last: bool = False,
     ) -> None:
         name = "DistributedSampler"
-        self.num_replicas = checked_count(
+        self.num_replicas = require_count(
             name, "num_replicas", get_world_size() if num_replicas is None else num_replicas
         )
-        self.rank = checked_count(name, "rank", get_rank() if rank is None else rank, least=0)
+        self.rank = require_count(name, "rank", get_rank() if rank is None else rank, least=0)
         if self.rank >= self.num_replicas:
             raise ValueError(f"{name}: rank must be below {self.num_replicas}, got {self.rank}")
         self.dataset = dataset

@@ -1,13 +1,13 @@
 """Samplers choose the indices that one epoch visits, and their order."""
 
 import itertools
-import operator
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like.utils._batching import shortcut
+from tinygrad_like._checks import require_count
+from tinygrad_like.utils._shortcuts import shortcut
 from tinygrad_like.utils.data.dataset import index_tensor, length_of
 
 Index = TypeVar("Index", covariant=True)
@@ -47,7 +47,7 @@ class RandomSampler(Sampler[int]):
         self.replacement = replacement
         self.generator = generator
         if num_samples is not None:
-            num_samples = checked_count("RandomSampler", "num_samples", num_samples)
+            num_samples = require_count("RandomSampler", "num_samples", num_samples)
         self._num_samples = num_samples
         self._population()
 
@@ -111,7 +111,7 @@ class WeightedRandomSampler(Sampler[int]):
                 "WeightedRandomSampler: expected one weight for each item, "
                 f"got shape {tuple(self.weights.shape)}"
             )
-        self.num_samples = checked_count("WeightedRandomSampler", "num_samples", num_samples)
+        self.num_samples = require_count("WeightedRandomSampler", "num_samples", num_samples)
         self.replacement = replacement
         self.generator = generator
 
@@ -129,7 +129,7 @@ class BatchSampler(Sampler[list[Any]]):
 
     def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
         self.sampler = sampler
-        self.batch_size = checked_count("BatchSampler", "batch_size", batch_size)
+        self.batch_size = require_count("BatchSampler", "batch_size", batch_size)
         self.drop_last = drop_last
 
     def __iter__(self) -> Iterator[list[Any]]:
@@ -143,7 +143,7 @@ class BatchSampler(Sampler[list[Any]]):
         return full_batches + (rest > 0 and not self.drop_last)
 
 
-def index_tensors(batch_sampler: Any) -> Iterator[Tensor]:
+def batch_indices(batch_sampler: Any) -> Iterator[Tensor]:
     """The indices of each batch. A plain shuffle is cut up without becoming Python ints."""
     if type(batch_sampler) is BatchSampler:
         draw = shortcut(batch_sampler.sampler, "_as_tensor", replaces={"__iter__"})
@@ -151,10 +151,3 @@ def index_tensors(batch_sampler: Any) -> Iterator[Tensor]:
             size = batch_sampler.batch_size
             return (order[i : i + size] for i in range(0, size * len(batch_sampler), size))
     return map(index_tensor, batch_sampler)
-
-
-def checked_count(owner: str, name: str, value: Any, least: int = 1) -> int:
-    """`value` as an int, if it is a whole number of at least `least`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{owner}: {name} must be an integer of {least} or more, got {value!r}")
-    return operator.index(value)
