@@ -12,7 +12,7 @@ import torch
 import tinygrad_like as tg
 from tinygrad_like import transforms
 
-ROUNDS = 3
+ROUNDS = 9
 ITEMS = 20_000
 
 

@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -173,6 +175,22 @@ def test_a_saved_image_has_rounded_and_clipped_pixels(tmp_path):
             assert np.array(image).tolist() == [[[0, 128, 255]]]
     with pytest.raises(TypeError, match="divide bytes by 255"):
         save_image(tg.ones(2, 2, dtype=tg.uint8), buffer, format="png")
+
+
+def test_image_utilities_need_no_import_of_their_own():
+    source = "import tinygrad_like as tg; tg.utils.images.make_grid(tg.ones(2, 2))"
+    subprocess.run([sys.executable, "-c", source], check=True)
+
+
+def test_saving_an_image_without_pillow_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "PIL", None)
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .*\[images\]"):
+        save_image(tg.ones(2, 2), io.BytesIO(), format="png")
+
+
+def test_a_histogram_of_a_list_names_the_mend():
+    with pytest.raises(TypeError, match="input must be a tensor"):
+        tg.histogram([1.0, 2.0])
 
 
 def test_a_bigram_net_written_by_hand_learns_the_counted_frequencies():

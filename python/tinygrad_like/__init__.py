@@ -143,8 +143,7 @@ else:
             return importlib.import_module(f"{__name__}.{name}")
         if name in _LAZY_FUNCTIONS:
             module, _, function = _LAZY_FUNCTIONS[name].partition(".")
-            globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-            return globals()[name]
+            return getattr(importlib.import_module(f"{__name__}.{module}"), function)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
+from tinygrad_like._checks import require_tensor
 
 
 class Histogram(NamedTuple):
@@ -22,6 +23,7 @@ def histogram(
 
     With `density`, the bars have a total area of 1. The result has no gradient.
     """
+    require_tensor("histogram", "input", input)
     if not input.is_floating_point():
         raise DTypeError(f"histogram: needs floats, got {input.dtype.name}; convert with .float()")
     if isinstance(bins, Tensor):

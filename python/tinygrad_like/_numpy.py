@@ -1,10 +1,11 @@
-"""The protocols through which NumPy's functions and operators see tensors."""
+"""The protocols through which NumPy's and pandas' functions and operators see tensors."""
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_like import _tree
+from tinygrad_like import _C, _tree
 from tinygrad_like._C import Tensor
 
 if TYPE_CHECKING:
@@ -34,6 +35,15 @@ _REFLECTED = {
 }
 
 
+def dtype(self: _C.dtype) -> np.dtype[Any]:
+    """NumPy's dtype of the same name. NumPy looks here when it is given one of ours."""
+    import numpy as np
+
+    if self is _C.bfloat16:
+        raise AttributeError("NumPy has no bfloat16")
+    return np.dtype(self.name)
+
+
 def array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
     import numpy as np
 
@@ -59,6 +69,18 @@ def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: A
         args, kwargs = _tree.map_leaves(lambda x: shaped if x is self else x, (args, kwargs))
     # An array's own method runs NumPy's code, and does not ask the arguments again.
     return np.empty(0).__array_function__(function, (), _as_arrays(args), _as_arrays(kwargs))
+
+
+def pandas_priority(self: Tensor) -> int:
+    """Above a frame's, so that pandas leaves `frame * tensor` to the tensor."""
+    # pandas would also leave `frame *= tensor` to it, and then trip over its own NotImplemented.
+    asker = sys._getframe(1).f_back
+    if asker and asker.f_code.co_name == "_inplace_method":
+        raise TypeError(
+            "pandas cannot update a frame or a series in place with a tensor; "
+            "use tensor.detach().numpy() on the right"
+        )
+    return 5000
 
 
 def _as_arrays(tree: Any) -> Any:

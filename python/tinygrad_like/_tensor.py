@@ -62,7 +62,7 @@ def _deepcopy(self: Tensor, memo: dict[int, Any]) -> Tensor:
 
 
 def install() -> None:
-    """Adds these methods to the native type."""
+    """Adds these methods to the native types."""
     methods = {
         "__repr__": tensor_repr,
         "__format__": _format,
@@ -71,7 +71,7 @@ def install() -> None:
         "__array__": _numpy.array,
         "__array_function__": _numpy.array_function,
         "__array_ufunc__": _numpy.array_ufunc,
-        "__pandas_priority__": 5000,  # pandas then leaves `series * tensor` to the tensor.
+        "__pandas_priority__": property(_numpy.pandas_priority),
         "__dlpack__": _dlpack.dlpack,
         "__dlpack_device__": _dlpack.dlpack_device,
         "__reduce_ex__": _reduce_ex,
@@ -82,3 +82,4 @@ def install() -> None:
     }
     for name, method in methods.items():
         setattr(Tensor, name, method)
+    _C.dtype.dtype = property(_numpy.dtype)  # type: ignore[attr-defined]

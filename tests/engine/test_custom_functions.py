@@ -198,3 +198,17 @@ def test_a_cycle_through_the_context_is_collected():
     del module
     gc.collect()
     assert reference() is None
+
+
+def test_a_function_that_works_in_place_marks_its_input_dirty():
+    def triple(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(3)
+
+    x = tg.ones(2, requires_grad=True)
+    hidden = x * 2
+    assert function(triple, lambda ctx, incoming: incoming * 3)(hidden) is hidden
+    hidden.sum().backward()
+    assert (hidden.tolist(), x.grad.tolist()) == ([6, 6], [6, 6])
+    with pytest.raises(RuntimeError, match="must return the tensors that it marks dirty"):
+        function(lambda ctx, x: triple(ctx, x).clone(), None)(x * 2)

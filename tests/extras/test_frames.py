@@ -104,6 +104,13 @@ def test_a_pandas_operand_never_cuts_a_gradient(table, apply):
         assert outcome(table) == outcome(tg.tensor(table))
 
 
+@pytest.mark.parametrize("apply", [operator.isub, operator.imul, operator.ior])
+@pytest.mark.parametrize("table", [pd.Series([1.0, 2.0]), pd.DataFrame([[1.0, 2], [3, 4]])])
+def test_updating_pandas_in_place_names_the_mend(table, apply):
+    with pytest.raises(TypeError, match=r"in place with a tensor; use .*numpy"):
+        apply(table, tg.ones(2))
+
+
 def test_a_polars_operand_never_cuts_a_gradient():
     w, series = tg.ones(2, requires_grad=True), pl.Series([1.0, 2.0])
     assert tg.autograd.grad((w * series).sum(), w)[0].tolist() == [1, 2]

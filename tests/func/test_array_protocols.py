@@ -40,6 +40,9 @@ CALLS = {
     "norm": np.linalg.norm,
     "+=": lambda t: operator.iadd(np.ones((2, 2)), t),
     "slice assignment": lambda t: (lambda a: (operator.setitem(a, ..., t), a)[1])(np.ones((2, 2))),
+    "masked *": lambda t: (np.ma.array(np.ones((2, 2)), mask=np.eye(2)) * t).filled(0),
+    "masked /": lambda t: (np.ma.array(np.ones((2, 2)), mask=np.eye(2)) / t).filled(0),
+    "masked **": lambda t: (np.ma.array(np.ones((2, 2)), mask=np.eye(2)) ** t).filled(0),
     "masked +=": lambda t: operator.iadd(np.ma.array(np.ones((2, 2)), mask=np.eye(2)), t).filled(0),
 }
 VALUES = np.array([[1.0, 2.0], [3.0, 5.0]])
@@ -73,6 +76,11 @@ def test_asarray_shares_and_array_copies():
     np.array(x)[0] = np.asarray(x, np.float64)[0] = 1
     np.asarray(x)[1] = 2
     assert x.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_numpy_takes_our_dtypes(dtype):
+    assert np.zeros(1, getattr(tg, dtype)).dtype.name == dtype
 
 
 def test_a_mask_is_never_dropped():

@@ -94,7 +94,9 @@ class Function:
             raise RuntimeError(
                 f"{cls.__name__}.forward must return the tensors that it marks dirty"
             )
-        kinds = {i: (x.shape, x.dtype) for i, x in enumerate(outputs) if isinstance(x, Tensor)}
+        kinds = {
+            i: (x.shape, x.dtype, x.device) for i, x in enumerate(outputs) if isinstance(x, Tensor)
+        }
         tracked = [
             i for i in kinds if outputs[i].is_floating_point() and id(outputs[i]) not in constant
         ]
@@ -103,10 +105,11 @@ class Function:
 
         def call_backward(saved: tuple[Tensor, ...], given: tuple[Tensor, ...]) -> tuple[Any, ...]:
             gradients: list[Tensor | None] = [None] * output_count
-            for i, (shape, dtype) in kinds.items():
-                gradients[i] = (
-                    given[tracked.index(i)] if i in tracked else _C.zeros(shape, dtype=dtype)
-                )
+            for i, (shape, dtype, device) in kinds.items():
+                if i in tracked:
+                    gradients[i] = given[tracked.index(i)]
+                else:
+                    gradients[i] = _C.zeros(shape, dtype=dtype, device=device)
             ctx.saved_tensors = saved
             try:
                 found = cls.backward(ctx, *gradients)

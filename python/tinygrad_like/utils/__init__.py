@@ -1,5 +1,5 @@
 """Utilities around training; `utils.data` turns data sets into batches."""
 
-from tinygrad_like.utils import checkpoint, data
+from tinygrad_like.utils import checkpoint, data, images
 
-__all__ = ["checkpoint", "data"]
+__all__ = ["checkpoint", "data", "images"]

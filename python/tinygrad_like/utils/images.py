@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
+from tinygrad_like._extras import needs
 
 
 def _as_batch(images: Tensor | Sequence[Tensor]) -> Tensor:
@@ -77,7 +78,8 @@ def save_image(
     **options: Any,
 ) -> None:
     """Writes `make_grid(tensor, **options)`, with 0 as black and 1 as white. Needs Pillow."""
-    from PIL import Image
+    with needs("images"):
+        from PIL import Image
 
     grid = make_grid(tensor, **options)
     if not grid.is_floating_point():

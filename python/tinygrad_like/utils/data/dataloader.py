@@ -1,5 +1,6 @@
 """The DataLoader: a sampler picks indices, and their items are collated into batches."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
@@ -127,15 +128,15 @@ class DataLoader(Generic[Item]):
         if may_gather and not (self.num_workers and self.worker_init_fn):
             gather = gatherer_of(self.dataset)
             if gather is not None:
-                batches = batch_indices(self.batch_sampler)
-                return _Epoch(self, lambda: gather(_next_request(batches)))
+                batches = map(gather, batch_indices(self.batch_sampler))
+                return _Epoch(self, functools.partial(_next_of, batches))
 
         requests = itertools.repeat(None) if self._is_stream else iter(self._steps())
         if self.num_workers:
             return _Epoch(self, self._from_workers(requests, seed))
         fetcher = self._fetcher()
         fetcher.restart()
-        return _Epoch(self, lambda: fetcher.fetch(_next_request(requests)))
+        return _Epoch(self, lambda: fetcher.fetch(_next_of(requests)))
 
     def _steps(self) -> Any:
         """An iterable with one element for each batch."""
@@ -199,7 +200,7 @@ class _Epoch:
         raise StopIteration
 
 
-def _next_request(requests: Iterator[Any]) -> Any:
-    for request in requests:
-        return request
+def _next_of(stream: Iterator[Any]) -> Any:
+    for item in stream:
+        return item
     raise EndOfStream

@@ -32,6 +32,9 @@ class SequentialSampler(Sampler[int]):
     def __len__(self) -> int:
         return len(self.data_source)
 
+    def _as_tensor(self) -> Tensor:
+        return _C.arange(len(self))
+
 
 class RandomSampler(Sampler[int]):
     """`num_samples` indices in random order; by default, every index once."""
@@ -144,7 +147,7 @@ class BatchSampler(Sampler[list[Any]]):
 
 
 def batch_indices(batch_sampler: Any) -> Iterator[Tensor]:
-    """The indices of each batch. A plain shuffle is cut up without becoming Python ints."""
+    """The indices of each batch. A plain order is cut up without becoming Python ints."""
     if type(batch_sampler) is BatchSampler:
         draw = shortcut(batch_sampler.sampler, "_as_tensor", replaces={"__iter__"})
         if draw is not None and (order := draw()) is not None:
