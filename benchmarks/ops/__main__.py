@@ -23,6 +23,7 @@ def parse_options():
     parser = argparse.ArgumentParser("python -m benchmarks.ops", description=__doc__)
     add = parser.add_argument
     add("pattern", nargs="?", default="", help="a regular expression that an op's name starts with")
+    add("--everyday", action="store_true", help="only the ops that most programs spend time in")
     add("--size", nargs="+", choices=SIZES, default=list(SIZES))
     add("--dtype", nargs="+", choices=DTYPES, default=DTYPES)
     add("--layout", nargs="+", choices=LAYOUTS, default=LAYOUTS)
@@ -31,12 +32,13 @@ def parse_options():
     add("--file", type=Path, help="keeps the times, so that shards and reruns add up to one report")
     add("--worst", type=int, default=30, help="how many ops to list")
     add("--every-row", action="store_true", help="list more than each op's worst row")
+    add("--passes", type=int, default=3, help="how often to time every row; the best counts")
     add("--threads", type=int, default=tg.get_num_threads())
     return parser.parse_args()
 
 
-def run(cases, options, times):
-    """The libraries take turns op by op, so that drift falls on all alike."""
+def one_pass(cases, options):
+    """Yields (row, library, seconds). The libraries take turns, so drift falls on all alike."""
     with ExitStack() as stack:
         processes = {n: stack.enter_context(Apart(n, options.threads)) for n in options.libraries}
         for case in cases:
@@ -45,12 +47,24 @@ def run(cases, options, times):
                 for job, pair in zip(jobs, process.call(measure, name, jobs), strict=True):
                     for direction, time in zip(PASSES, pair, strict=True):
                         if time is not None:
-                            key = "|".join([case.id, *job[1:4], direction])
-                            times.setdefault(key, {})[name] = time
+                            yield "|".join([case.id, *job[1:4], direction]), name, time
+
+
+def run(cases, options, times):
+    """Each pass has new processes, which get other memory and may get better placed cores."""
+    best = {}
+    for _ in range(options.passes):
+        for row, name, time in one_pass(cases, options):
+            best[row, name] = min(time, best.get((row, name), time))
+            times.setdefault(row, {})[name] = best[row, name]
 
 
 def is_everyday(id):
     return id.split()[0] in EVERYDAY
+
+
+def is_chosen(id, options):
+    return re.match(options.pattern, id) and (is_everyday(id) or not options.everyday)
 
 
 def report(times, options):
@@ -59,7 +73,7 @@ def report(times, options):
         id, size, dtype, layout, _ = labels = key.split("|")
         peers = [time for name, time in each.items() if name != "tg"]
         chosen = size in options.size and dtype in options.dtype and layout in options.layout
-        if peers and "tg" in each and chosen and re.match(options.pattern, id):
+        if peers and "tg" in each and chosen and is_chosen(id, options):
             rows.append((min(peers) / each["tg"], labels, each))
     rows.sort(key=lambda row: row[:2])
 
@@ -89,7 +103,7 @@ def report(times, options):
 def main():
     options = parse_options()
     shard, shards = map(int, options.shard.split("/"))
-    cases = [case for case in all_cases() if re.match(options.pattern, case.id)]
+    cases = [case for case in all_cases() if is_chosen(case.id, options)]
     times = json.loads(options.file.read_text()) if options.file and options.file.exists() else {}
     try:
         run(cases[shard - 1 :: shards], options, times)

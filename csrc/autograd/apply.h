@@ -28,6 +28,9 @@ struct Keep {
   Bits inputs = 0, outputs = 0;
 };
 
+// For a product of the first two inputs: the gradient of each reads the other.
+constexpr Bits other_factors(Bits needed) { return (needed & 1) << 1 | (needed >> 1 & 1); }
+
 // Runs fused ops through their decompositions, which tests use as the oracle.
 inline bool decompose_fused_ops = false;
 
@@ -127,6 +130,12 @@ auto apply(const Op& op, Inputs inputs) {
   if constexpr (requires { Op::kIsView; }) track_view(result, inputs[0]);
   if constexpr (requires { Op::kResults; }) result.resize(Op::kResults);
   return result;
+}
+
+// Spares the copy that a braced list would make.
+template <class Op>
+auto apply(const Op& op, const std::same_as<Tensor> auto& input) {
+  return apply(op, detail::as_list(input));
 }
 
 }  // namespace tg

@@ -330,7 +330,7 @@ struct ExclusiveCommit {
 
 bool can_add_in_place(const Tensor& total) {
   return !grad_enabled && !total->node && !total.view().storage->read_only &&
-         !total.view().may_repeat_elements();
+         (total->hidden_layout || !total.view().may_repeat_elements());
 }
 
 // A `.grad` shares memory with nothing, and lies as its tensor does.

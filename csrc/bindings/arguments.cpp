@@ -7,10 +7,6 @@
 namespace tg::python {
 namespace {
 
-bool is_sequence(py::handle object) {
-  return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
-}
-
 // A tuple, so that nothing can change it while its items are converted.
 py::tuple items_of(py::handle sequence) {
   return py::tuple(py::reinterpret_borrow<py::object>(sequence));
@@ -58,7 +54,7 @@ std::string_view to_string(py::handle object) {
 }
 
 Dims to_dims(py::handle object) {
-  if (!is_sequence(object) && !PyRange_Check(object.ptr())) return {to_integer(object)};
+  if (!is_list(object) && !PyRange_Check(object.ptr())) return {to_integer(object)};
   Dims dims;
   if (PyTuple_Check(object.ptr())) {
     for (py::handle item : py::reinterpret_borrow<py::tuple>(object))
@@ -70,7 +66,7 @@ Dims to_dims(py::handle object) {
 }
 
 std::vector<int64_t> to_integers(py::handle object) {
-  if (!is_sequence(object)) reject(object);
+  if (!is_list(object)) reject(object);
   std::vector<int64_t> integers;
   for (py::handle item : items_of(object)) integers.push_back(to_integer(item));
   return integers;
@@ -98,7 +94,9 @@ Operand to_operand(py::handle object) {
   if (is_tensor(object)) return tensor_of(object);
   if (is_numpy_scalar(object)) {
     const py::object number = object.attr("item")();
-    return is_numpy_scalar(number) ? Operand(to_real(number)) : to_operand(number);
+    if (!is_numpy_scalar(number)) return to_operand(number);
+    // A long double has no Python type to become.
+    return inherits_from(number, "numpy.floating") ? Operand(to_real(number)) : Operand();
   }
   return is_numpy_array(object) || is_frame(object) ? copy_of_data(object, {}) : Tensor();
 }
@@ -110,13 +108,23 @@ Operand require_operand(py::handle object) {
 }
 
 Tensors to_tensors(py::handle object) {
-  if (!is_sequence(object)) reject(object);
+  if (!is_list(object)) reject(object);
   Tensors tensors;
   for (py::handle item : items_of(object)) {
     if (!is_tensor(item)) throw WrongType{join("a sequence that holds ", type_name(item))};
     tensors.push_back(tensor_of(item));
   }
   return tensors;
+}
+
+Tensors optional_tensors(py::handle sequence) {
+  Tensors tensors;
+  for (py::handle item : sequence) tensors.push_back(to_optional_tensor(item));
+  return tensors;
+}
+
+Tensors one_or_many(py::handle tensors) {
+  return is_tensor(tensors) ? Tensors{tensor_of(tensors)} : to_tensors(tensors);
 }
 
 ops::Generator& to_generator(py::handle object) {
@@ -141,6 +149,11 @@ Options Argument<Options>::take(Arguments& arguments) {
   const Options options{dtype, device ? &backend_of(*device) : nullptr, to_bool(arguments.next())};
   to_bool(arguments.next());  // pin_memory is a hint that cannot change a result.
   return options;
+}
+
+Tensor for_python(const Tensor& gradient) {
+  if (!gradient || !gradient.view().may_repeat_elements()) return gradient;
+  return requires_grad(gradient) ? ops::contiguous(gradient) : ops::compact_copy(gradient);
 }
 
 py::object to_object(const Tensors& tensors) {

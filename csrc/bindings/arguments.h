@@ -20,10 +20,6 @@ struct Arguments {
   py::handle peek() const { return values[taken]; }
 };
 
-// Thrown for the argument that was taken last.
-struct WrongType {
-  std::string found;
-};
 [[noreturn]] void reject(py::handle object);
 
 int64_t to_integer(py::handle object);
@@ -36,6 +32,8 @@ const Tensor& to_tensor(py::handle object);
 OptionalTensor to_optional_tensor(py::handle object);
 Operand require_operand(py::handle object);
 Tensors to_tensors(py::handle object);
+Tensors optional_tensors(py::handle sequence);  // None gives null.
+Tensors one_or_many(py::handle tensors);        // One tensor, or a sequence of them.
 ops::Generator& to_generator(py::handle object);
 
 // dtype.cpp
@@ -104,6 +102,8 @@ struct Argument<Options> {
 template <class T>
 struct Returned;
 
+// The gradient of a mean is one value, expanded. Python may want to write to it, or to view it.
+Tensor for_python(const Tensor& gradient);
 py::object to_object(const Tensors& tensors);
 py::object to_object(const ops::Ranked& ranked);
 // An instance of a subclass of tuple, made without running Python code.

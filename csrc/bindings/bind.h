@@ -19,6 +19,7 @@ void bind_reductions();
 void bind_products();
 void bind_nn(pybind11::module_& module);
 void bind_autograd(pybind11::module_& module);
+void bind_custom_functions(pybind11::module_& module);
 void bind_transforms(pybind11::module_& module);
 void bind_exchange(pybind11::module_& module);
 void bind_optimizer(pybind11::module_& module);

@@ -1,5 +1,4 @@
 // Functions that make tensors.
-#include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "bindings/numpy.h"
@@ -11,8 +10,6 @@
 
 namespace tg::python {
 namespace {
-
-using Self = const Tensor&;
 
 std::string with_options(const char* own) { return join(own, ", ", Options::kParameters); }
 

@@ -3,7 +3,6 @@
 
 #include "bindings/bind.h"
 #include "bindings/function.h"
-#include "ops/map.h"
 
 namespace tg::python {
 namespace {

@@ -5,10 +5,8 @@
 #include "bindings/formulas.h"
 #include "bindings/function.h"
 #include "ops/copy.h"
-#include "ops/index.h"
 #include "ops/map.h"
 #include "ops/reduce.h"
-#include "ops/views.h"
 
 namespace tg::python {
 
@@ -46,10 +44,10 @@ void def_declared(const Elementwise& op) {
                                          return trace_call(op, values).release().ptr();
                                        return wrap(op.run(operands(arguments)));
                                      });
-  if (is_public) py::setattr(reinterpret_cast<PyObject*>(expr_type), name, function);
-  define({join(name, "_"), parameters, join(name, ", in place."),
-          is_public ? kMethod | kPrivate : kPrivate},
-         types, [&op, operands](Arguments& arguments) {
+  if (!is_public) return;
+  py::setattr(reinterpret_cast<PyObject*>(expr_type), name, function);
+  define({join(name, "_"), parameters, join(name, ", in place."), kMethod | kPrivate}, types,
+         [&op, operands](Arguments& arguments) {
            return wrap(run_in_place(op, operands(arguments)));
          });
 }

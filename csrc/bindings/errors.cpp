@@ -36,6 +36,8 @@ void raise_current_exception() {
   } catch (const Error& error) {
     // A message may quote text that was cut in the middle of a character.
     PyErr_Format(exception_for(error.fault), "%s", error.what());
+  } catch (const WrongType& wrong) {
+    PyErr_Format(PyExc_TypeError, "unexpected %s", wrong.found.c_str());
   } catch (py::error_already_set& error) {
     error.restore();
   } catch (const py::builtin_exception& error) {

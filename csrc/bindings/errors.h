@@ -9,6 +9,11 @@ namespace tg::python {
 
 namespace py = pybind11;
 
+// Thrown for the argument that was taken last.
+struct WrongType {
+  std::string found;
+};
+
 // Sets Python's error from the exception being handled.
 void raise_current_exception();
 
@@ -30,6 +35,17 @@ inline py::object checked(PyObject* result) {
 }
 
 inline const char* type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+inline bool inherits_from(py::handle object, std::string_view name) {
+  for (PyTypeObject* type = Py_TYPE(object.ptr()); type; type = type->tp_base) {
+    if (type->tp_name == name) return true;
+  }
+  return false;
+}
+
+inline bool is_list(py::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
 
 // A class from tinygrad_like._types. The reference lasts for the life of the process.
 py::handle python_class(const char* name);

@@ -9,6 +9,8 @@
 
 namespace tg::python {
 
+using Self = const Tensor&;
+
 enum Placement {
   kFunction = 1,  // In the tinygrad_like namespace.
   kMethod = 2,    // On Tensor.

@@ -4,8 +4,6 @@
 #include "bindings/numpy.h"
 #include "core/batch.h"
 #include "ops/copy.h"
-#include "ops/create.h"
-#include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/subscript.h"
 #include "ops/views.h"

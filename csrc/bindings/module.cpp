@@ -1,3 +1,4 @@
+// Assembles the native module.
 #include "bindings/bind.h"
 #include "bindings/function.h"
 
@@ -54,6 +55,7 @@ PYBIND11_MODULE(_C, module) {
   bind_products();
   bind_nn(module);
   bind_autograd(module);
+  bind_custom_functions(module);
   bind_transforms(module);
   bind_exchange(module);
   bind_optimizer(module);

@@ -1,4 +1,4 @@
-// The ways in and out: NumPy arrays and nested lists.
+// The ways in and out: NumPy arrays, and data of any kind.
 #pragma once
 
 #include <optional>
@@ -15,9 +15,7 @@ bool is_numpy_scalar(py::handle object);
 // A new tensor with the values of a number, a nested list, an array or a tensor.
 Tensor copy_of_data(py::handle data, std::optional<DType> dtype);
 // The same, but tensors in `data` stay in their graphs.
-Tensor converted_data(py::handle data, std::optional<DType> dtype);
-// Whether `data` is Python numbers or lists of them, which have no dtype of their own.
-bool is_plain_data(py::handle data);
+Tensor converted_data(py::handle data, std::optional<DType> dtype, int depth = 0);
 
 // A tensor on the array's memory. Raises, or gives null, if its dtype or byte order forbids that.
 Tensor share_array(py::handle array, bool must_share);
@@ -26,8 +24,5 @@ Tensor on_foreign_memory(View view, char* first, bool read_only, void* owner,
                          void (*release)(void*));
 // An array on the tensor's memory.
 py::object to_array(const Tensor& tensor);
-// Nested lists, or a number for a 0-d tensor.
-py::object to_lists(const Tensor& tensor);
-py::object to_number(const View& number);
 
 }  // namespace tg::python

@@ -1,7 +1,6 @@
 // Python's operators on tensors.
 #include "bindings/bind.h"
 #include "bindings/tensor_object.h"
-#include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 

@@ -7,11 +7,8 @@
 namespace tg::python {
 namespace {
 
-using Self = const Tensor&;
-
 Tensor einsum(std::string_view equation, py::handle operands) {
-  return ops::einsum(equation,
-                     is_tensor(operands) ? Tensors{tensor_of(operands)} : to_tensors(operands));
+  return ops::einsum(equation, one_or_many(operands));
 }
 
 Tensor tensordot(Self a, Self b, py::handle axes) {

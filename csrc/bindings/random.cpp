@@ -1,7 +1,6 @@
 // Generators and random functions.
 #include "ops/random.h"
 
-#include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "core/submit.h"
@@ -12,7 +11,6 @@ namespace tg::python {
 namespace {
 
 using ops::Generator;
-using Self = const Tensor&;
 
 std::string with_options(const char* own) {
   return join(own, ", generator=None, ", Options::kParameters);
@@ -141,7 +139,8 @@ void bind_random(py::module_& module) {
   def(
       "randperm", with_options("n, *"),
       [](int64_t n, Generator& generator, Options options) {
-        return options.finish(ops::to(ops::randperm(n, options.place(), generator), options.dtype));
+        return options.finish(
+            ops::randperm(n, options.dtype.value_or(DType::Int64), options.place(), generator));
       },
       "The integers below n in random order.", kFunction);
   def("normal", with_options("mean=0.0, std=1.0, size=None, *"), normal,

@@ -12,7 +12,6 @@ namespace tg::python {
 namespace {
 
 using ops::Axes;
-using Self = const Tensor&;
 using MaybeAxis = std::optional<int64_t>;
 
 // max(x), max(x, dim) and max(x, other) are three different things.

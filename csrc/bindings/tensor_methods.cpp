@@ -2,17 +2,15 @@
 #include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
+#include "bindings/lists.h"
 #include "bindings/numpy.h"
 #include "core/submit.h"
 #include "ops/copy.h"
-#include "ops/elementwise.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 
 namespace tg::python {
 namespace {
-
-using Self = const Tensor&;
 
 // The strides that users see.
 const View& shown(Self x) {
@@ -118,6 +116,8 @@ void bind_tensor_methods() {
       "cuda", "input, device=None, non_blocking=False",
       [](Self x, std::optional<Device> device, bool) {
         if (!device && &x.backend() != &cpu_backend()) return x;
+        if (device && device->type != Device::Type::Cuda)
+          fail(Fault::Value, "cuda: ", *device, " is not a GPU; use to()");
         return ops::to(x, backend_of({Device::Type::Cuda, device ? device->index : -1}));
       },
       "This tensor on a GPU.", kMethod);

@@ -6,6 +6,7 @@
 #include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
+#include "bindings/lists.h"
 #include "bindings/numpy.h"
 #include "core/sanitizer.h"
 #include "ops/copy.h"
@@ -137,8 +138,6 @@ template <class Get, class Set>
 PyGetSetDef property(const char* name, Get, Set, const char* doc) {
   return {name, get<Get{}>, set<Set{}>, doc, const_cast<char*>(name)};
 }
-
-using Self = const Tensor&;
 
 PyGetSetDef properties[] = {
     property(

@@ -10,8 +10,6 @@
 namespace tg::python {
 namespace {
 
-using Self = const Tensor&;
-
 Tensor view(Self x, py::handle shape) {
   return is_dtype(shape) ? ops::reinterpret(x, to_dtype(shape)) : ops::view(x, to_dims(shape));
 }
@@ -26,11 +24,6 @@ Tensor matrix_transpose(Self x) {
     fail(Fault::Shape, "t: needs at most 2 dims, got shape ", x.shape(),
          "; use transpose() or .mT");
   return ops::reverse_axes(x);
-}
-
-// For `*tensors`: several tensors, or one sequence of them.
-Tensors one_or_many(py::handle tensors) {
-  return is_tensor(tensors) ? Tensors{tensor_of(tensors)} : to_tensors(tensors);
 }
 
 // Makes x itself the view that `take_view` gives of it.

@@ -64,9 +64,16 @@ class Dims {
     return changed;
   }
   Dims inserting(int index, int64_t value) const {
-    return first(index) + Dims{value} + from(index);
+    Dims longer = first(index);
+    longer.push_back(value);
+    for (int i = index; i < size_; ++i) longer.push_back(items_[i]);
+    return longer;
   }
-  Dims without(int index) const { return first(index) + from(index + 1); }
+  Dims without(int index) const {
+    Dims shorter = first(index);
+    for (int i = index + 1; i < size_; ++i) shorter.push_back(items_[i]);
+    return shorter;
+  }
   Dims first(int count) const {
     Dims head = *this;
     head.size_ = count;

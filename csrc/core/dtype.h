@@ -23,6 +23,13 @@ constexpr bool is_float(DType dtype) { return dtype >= DType::Float16; }
 constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 constexpr bool is_integer(DType dtype) { return dtype != DType::Bool && !is_float(dtype); }
 
+// A dtype holds every integer from 0 to this.
+constexpr int64_t largest_count(DType dtype) {
+  constexpr int64_t kLargest[] = {1,       255,    INT32_MAX, INT64_MAX,
+                                  1 << 11, 1 << 8, 1 << 24,   int64_t{1} << 53};
+  return kLargest[int(dtype)];
+}
+
 // bool < integer < float. An in-place result may not fall to a lower category.
 constexpr int category_of(DType dtype) { return is_float(dtype) ? 2 : dtype != DType::Bool; }
 

@@ -24,9 +24,9 @@ struct Map {
   DType compute;
 };
 
-enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min };
+enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min, SumOfSquares };
 
-// x -> x's shape without `axes`, or with size 1 there; contiguous.
+// x -> x's shape without `axes`, or with size 1 there; contiguous. Only floats are squared.
 struct Reduce {
   Reducer reducer;
   AxisSet axes;
@@ -89,7 +89,8 @@ struct Random {
 
 // The kernels below take contiguous float32 or float64 views, unless said.
 
-// x -> softmax over the last axis, or its logarithm.
+// x -> softmax over the last axis, or its logarithm. All views may instead be contiguous
+// (outer, length, lines) with their last two axes swapped.
 struct Softmax {
   bool log;
 };

@@ -15,7 +15,13 @@ Dims strides_like(const Dims& shape, const Dims& model) {
       }
     }
   }
-  return permuted(contiguous_strides(permuted(shape, order)), inverse_order(order));
+  Dims strides = shape;
+  int64_t stride = 1;
+  for (int i = order.size() - 1; i >= 0; --i) {
+    strides[order[i]] = stride;
+    stride *= std::max<int64_t>(shape[order[i]], 1);
+  }
+  return strides;
 }
 
 std::optional<Dims> reshaped_strides(const Dims& shape, const Dims& strides, const Dims& target) {
@@ -61,15 +67,6 @@ bool broadcasts_to(const Dims& shape, const Dims& target) {
   return true;
 }
 
-int wrap_axis(const char* op, int64_t axis, int ndim) {
-  const int count = std::max(ndim, 1);
-  if (axis < -count || axis >= count) {
-    fail(Fault::Index, op, ": dim ", axis, " is out of range; expected ", -count, " to ",
-         count - 1);
-  }
-  return int(axis < 0 ? axis + count : axis);
-}
-
 AxisSet axis_set(const char* op, const Dims& axes, int ndim) {
   AxisSet set = 0;
   for (int64_t given : axes) {
@@ -83,6 +80,13 @@ AxisSet axis_set(const char* op, const Dims& axes, int ndim) {
 Dims identity_order(int ndim) {
   Dims order;
   for (int axis = 0; axis < ndim; ++axis) order.push_back(axis);
+  return order;
+}
+
+Dims order_ending_in(int last, int ndim) {
+  Dims order;
+  for (int axis = 0; axis < ndim - 1; ++axis) order.push_back(axis + (axis >= last));
+  order.push_back(last);
   return order;
 }
 

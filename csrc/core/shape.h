@@ -40,12 +40,21 @@ Dims broadcast_shapes(const char* op, const Dims& a, const Dims& b);
 bool broadcasts_to(const Dims& shape, const Dims& target);
 
 // Counts a negative axis from the end. A 0-d tensor takes the axes of a 1-d one.
-int wrap_axis(const char* op, int64_t axis, int ndim);
+inline int wrap_axis(const char* op, int64_t axis, int ndim) {
+  const int count = std::max(ndim, 1);
+  if (axis < -count || axis >= count) {
+    fail(Fault::Index, op, ": dim ", axis, " is out of range; expected ", -count, " to ",
+         count - 1);
+  }
+  return int(axis < 0 ? axis + count : axis);
+}
 AxisSet axis_set(const char* op, const Dims& axes, int ndim);
 constexpr AxisSet all_axes(int ndim) { return (AxisSet{1} << ndim) - 1; }
 
 // 0, 1, ..., ndim - 1
 Dims identity_order(int ndim);
+// The same with `axis` moved to the end.
+Dims order_ending_in(int axis, int ndim);
 Dims inverse_order(const Dims& order);
 Dims permuted(const Dims& dims, const Dims& order);
 

@@ -57,7 +57,9 @@ void submit(const Kernel& kernel, List<ViewArgument> inputs, List<ViewArgument> 
 }
 
 void submit_copy(const View& source, const View& destination) {
-  submit(kernel::Map{&copy_program(), compute_type(destination.dtype)}, {source}, {destination});
+  const View* views[] = {&source, &destination};
+  submit(
+      {kernel::Map{&copy_program(), compute_type(destination.dtype)}, {views, 1}, {views + 1, 1}});
 }
 
 void wait_while(const bool& flag) {

@@ -1,20 +1,6 @@
 #include "core/tensor.h"
 
-#include "core/batch.h"
-
 namespace tg {
-
-void destroy(Storage* storage) {
-  if (storage->release_owner) {
-    storage->release_owner(storage->owner);
-  } else if (storage->data) {
-    storage->backend->release(storage->data, storage->bytes);
-  }
-  delete storage->batch;
-  delete storage;
-}
-
-uint64_t Storage::version_of_samples() const { return batch->samples->current_version(); }
 
 void destroy(TensorImpl* tensor) {
   if (tensor->node) tensor->node->forget(*tensor);

@@ -24,7 +24,8 @@ void destroy(TensorImpl* tensor);
 class Tensor : public Ref<TensorImpl> {
  public:
   using Ref::Ref;
-  explicit Tensor(View view);
+  explicit Tensor(const View& view);
+  explicit Tensor(View&& view);
 
   // Uninitialised, and without memory until an instruction writes it.
   static Tensor empty(const Dims& shape, DType dtype, Backend& backend = cpu_backend());
@@ -32,6 +33,9 @@ class Tensor : public Ref<TensorImpl> {
   static Tensor empty(const Dims& shape, const Dims& strides, DType dtype, Backend& backend);
   Tensor new_empty(const Dims& shape, DType dtype) const { return empty(shape, dtype, backend()); }
   Tensor new_empty(const Dims& shape) const { return new_empty(shape, dtype()); }
+
+  // Other elements of the same memory, outside any graph.
+  Tensor restrided(const Dims& shape, const Dims& strides, int64_t shift = 0) const;
 
   const View& view() const;
   const Dims& shape() const { return view().shape; }
@@ -47,7 +51,8 @@ class Tensor : public Ref<TensorImpl> {
 
 struct TensorImpl : Counted {
   TensorImpl() {}
-  explicit TensorImpl(View view) : view(std::move(view)) {}
+  explicit TensorImpl(const View& view) : view(view) {}
+  explicit TensorImpl(View&& view) : view(std::move(view)) {}
 
   View view;
 
@@ -69,7 +74,19 @@ struct TensorImpl : Counted {
 };
 
 inline const View& Tensor::view() const { return get()->view; }
-inline Tensor::Tensor(View view) : Ref(new TensorImpl(std::move(view))) {}
+inline Tensor::Tensor(const View& view) : Ref(new TensorImpl(view)) {}
+inline Tensor::Tensor(View&& view) : Ref(new TensorImpl(std::move(view))) {}
+
+inline Tensor Tensor::restrided(const Dims& shape, const Dims& strides, int64_t shift) const {
+  Tensor tensor(new TensorImpl);
+  View& part = tensor->view;
+  part.storage = view().storage;
+  part.offset = view().offset + shift;
+  part.dtype = dtype();
+  part.shape = shape;
+  part.strides = strides;
+  return tensor;
+}
 
 inline Tensor Tensor::empty(const Dims& shape, const Dims& strides, DType dtype, Backend& backend) {
   const int64_t bytes = checked_numel(shape) * size_of(dtype);

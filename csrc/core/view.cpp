@@ -35,7 +35,7 @@ View View::restrided(const Dims& new_shape, const Dims& new_strides, int64_t shi
 }
 
 View View::permuted(const Dims& order) const {
-  return restrided(tg::permuted(shape, order), tg::permuted(strides, order));
+  return {storage, {offset}, dtype, tg::permuted(shape, order), tg::permuted(strides, order)};
 }
 
 View View::transposed() const {

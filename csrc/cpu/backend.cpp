@@ -33,7 +33,20 @@ bool is_long(Views views) {
   return false;
 }
 
+bool can_round(const Instruction& instruction) {
+  const Kernel& kind = instruction.kernel;
+  const View* result = instruction.outputs[0];
+  if (const auto* map = std::get_if<kernel::Map>(&kind)) {
+    if (map->program != &copy_program()) return true;
+    const DType source = instruction.inputs[0]->dtype;
+    return is_float(source) && source != result->dtype;
+  }
+  return !std::holds_alternative<kernel::Gather>(kind) && (!result || is_float(result->dtype));
+}
+
 void run_here(const Instruction& instruction) {
+  // Setting the mode takes longer than a small copy does.
+  if (!can_round(instruction)) return library.run(instruction, {});
   const FlushToZero mode;
   library.run(instruction, {});
 }

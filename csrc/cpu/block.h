@@ -6,6 +6,10 @@
 
 namespace tg::cpu {
 
+// A stride that the compiler can see.
+template <int64_t kStep>
+using Step = std::integral_constant<int64_t, kStep>;
+
 struct Block {
   char* data;
   DType dtype;
@@ -17,6 +21,11 @@ struct Block {
   }
   Block shifted(int64_t elements) const {
     return {data + elements * size_of(dtype), dtype, row_stride, column_stride};
+  }
+  Block transposed() const { return {data, dtype, column_stride, row_stride}; }
+  // Whether this many of its elements are one contiguous run.
+  bool is_packed(int64_t rows, int64_t columns) const {
+    return (columns == 1 || column_stride == 1) && (rows == 1 || row_stride == columns);
   }
   Block at(int64_t row, int64_t column) const {
     return shifted(row * row_stride + column * column_stride);

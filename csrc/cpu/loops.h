@@ -23,30 +23,10 @@ void add_loops(LoopTable& table, Function) {
   }(std::make_integer_sequence<int, (1 << kArity) - 1>());
 }
 
-// Element by element, left to the compiler to vectorise.
-template <class T, class Function, int kArity, int kSingles>
-struct ScalarLoop {
-  static void loop(int64_t count, void* result, const void* a, const void* b, const void* c) {
-    const T *x = static_cast<const T*>(a), *y = static_cast<const T*>(b),
-            *z = static_cast<const T*>(c);
-    const T x0 = *x, y0 = *y, z0 = *z;
-#pragma GCC ivdep
-    for (int64_t i = 0; i < count; ++i) {
-      T& out = static_cast<T*>(result)[i];
-      if constexpr (kArity == 1) {
-        out = T(Function()(x[i]));
-      } else if constexpr (kArity == 2) {
-        out = T(Function()(kSingles & 1 ? x0 : x[i], kSingles & 2 ? y0 : y[i]));
-      } else {
-        out = T(Function()(kSingles & 1 ? x0 : x[i], kSingles & 2 ? y0 : y[i],
-                           kSingles & 4 ? z0 : z[i]));
-      }
-    }
-  }
-};
-
 // Each fills in the loops that it has for the compute type `dtype`.
-void add_scalar_loops(LoopTable& table, DType dtype);
-void add_vector_loops(LoopTable& table, DType dtype);
+void add_integer_loops(LoopTable& table, DType dtype);
+void add_float_loops(LoopTable& table, DType dtype);
+// These write bools.
+void add_comparison_loops(LoopTable& table, DType dtype);
 
 }  // namespace tg::cpu

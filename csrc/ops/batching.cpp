@@ -1,7 +1,6 @@
 #include "ops/batching.h"
 
 #include "autograd/apply.h"
-#include "ops/reduce.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -58,7 +57,3 @@ Tensor merge_batch(const Tensor& x, const Level& level, int axis) {
 }
 
 }  // namespace tg::ops
-
-tg::Tensor tg::gradient_math::sum_samples(const Tensor& gradient, const Level& level) {
-  return ops::sum(ops::remove_batch(gradient, level), Dims{0});
-}

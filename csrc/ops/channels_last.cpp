@@ -6,7 +6,7 @@ namespace tg::ops {
 namespace {
 
 Dims channels_last_strides(const Dims& shape) {
-  const Dims order = identity_order(shape.size()).without(1) + Dims{1};
+  const Dims order = order_ending_in(1, shape.size());
   return permuted(contiguous_strides(permuted(shape, order)), inverse_order(order));
 }
 

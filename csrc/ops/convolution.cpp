@@ -63,7 +63,7 @@ struct Convolution {
     return results;
   }
 
-  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1)}; }
+  Keep keeps(Bits needed) const { return {other_factors(needed)}; }
 
   void backward(Backward& pass) const {
     const auto [first, second] = kKnown[attributes.unknown];

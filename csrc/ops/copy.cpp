@@ -6,9 +6,7 @@
 #include "core/submit.h"
 #include "core/transfer.h"
 #include "ops/create.h"
-#include "ops/elementwise.h"
 #include "ops/map.h"
-#include "ops/reduce.h"
 #include "ops/views.h"
 #include "ops/write.h"
 
@@ -38,13 +36,6 @@ struct Move {
   void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
 };
 
-struct Identity {
-  static constexpr const char* name = "identity";
-
-  Tensor forward(Inputs inputs) const { return alias(inputs[0]); }
-  void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
-};
-
 // Writes its second input over its first.
 struct Overwrite {
   static constexpr const char* name = "copy_";
@@ -62,20 +53,24 @@ struct Overwrite {
 
 }  // namespace
 
-Tensor clone(const Tensor& x) { return apply(Copy{x.dtype(), {}}, {x}); }
+Tensor clone(const Tensor& x) { return apply(Copy{x.dtype(), {}}, x); }
 
 Tensor to(const Tensor& x, DType dtype) {
-  return !x || x.dtype() == dtype ? x : apply(Copy{dtype, {}}, {x});
+  return !x || x.dtype() == dtype ? x : apply(Copy{dtype, {}}, x);
 }
 
 Tensor to(const Tensor& x, std::optional<DType> dtype) { return dtype ? to(x, *dtype) : x; }
 
 Tensor to(const Tensor& x, Backend& backend) {
-  return x.is_number() || &x.backend() == &backend ? x : apply(Move{&backend}, {x});
+  return x.is_number() || &x.backend() == &backend ? x : apply(Move{&backend}, x);
 }
 
 Tensor relaid(const Tensor& x, const Dims& strides, DType dtype) {
-  return apply(Copy{dtype, strides}, {x});
+  return apply(Copy{dtype, strides}, x);
+}
+
+Tensor contiguous_copy(const Tensor& x, DType dtype) {
+  return relaid(x, contiguous_strides(x.shape()), dtype);
 }
 
 Tensor contiguous(const Tensor& x) {
@@ -88,9 +83,19 @@ Tensor as_if_contiguous(Tensor result) {
   return result;
 }
 
+Tensor compact_copy(const Tensor& x) {
+  Dims distinct = x.shape();
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.strides()[axis] == 0) distinct[axis] = std::min<int64_t>(distinct[axis], 1);
+  }
+  const Tensor values = x.new_empty(distinct);
+  submit_copy(x.view().restrided(distinct, x.strides()), values.view());
+  return as_if_contiguous(Tensor(values.view().broadcast_to(x.shape())));
+}
+
 Tensor packed(const Tensor& x, DType dtype) {
   if (!x || (x.dtype() == dtype && x.view().is_contiguous())) return x;
-  return relaid(x, contiguous_strides(x.shape()), dtype);
+  return contiguous_copy(x, dtype);
 }
 
 DType common_float_type(const char* op, Inputs tensors) {
@@ -116,13 +121,16 @@ Tensor copy_(const Tensor& destination, const Operand& source) {
   // `x[i] += y` ends by assigning x[i] to itself.
   const bool share_history =
       base_of(destination) && destination->base.is(source->base) && source->follows_base;
-  if ((!recorded || share_history) &&
-      overlap_of(destination.view(), source.view()) == Overlap::Same)
-    return destination;
-  const Tensor safe = source.is_number()
-                          ? as_element("copy_", source, destination.dtype())
-                          : Operand(apart_from(destination, to(source, destination.backend())));
-  record_write(destination, apply(Overwrite{}, {destination, safe}));
+  const Overlap overlap = overlap_of(destination.view(), source.view());
+  if ((!recorded || share_history) && overlap == Overlap::Same) return destination;
+  const Tensor safe = source.is_number()         ? as_element("copy_", source, destination.dtype())
+                      : overlap != Overlap::None ? Operand(clone(source))
+                                                 : Operand(to(source, destination.backend()));
+  if (recorded || anomaly::is_watching()) {
+    record_write(destination, apply(Overwrite{}, {destination, safe}));
+  } else {
+    submit_copy(safe.view(), destination.view());
+  }
   return destination;
 }
 
@@ -164,34 +172,3 @@ View item(const char* op, const Tensor& x) {
 }
 
 }  // namespace tg::ops
-
-namespace tg::gradient_math {
-
-Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value) {
-  return ops::full(shape, value, dtype, backend);
-}
-
-Tensor add(const Tensor& a, const Tensor& b) { return ops::add(a, b); }
-
-void add_in_place(const Tensor& total, const Tensor& more) { ops::add.run_in_place({total, more}); }
-
-Tensor reduce_to(const Tensor& gradient, const Dims& shape, DType dtype, Backend& backend) {
-  return ops::to(ops::to(ops::sum_to(gradient, shape), dtype), backend);
-}
-
-double largest_magnitude(const Tensor& tensor) {
-  const Tensor all(unbatched(tensor.view()));
-  return ops::item("anomaly", all.is_number() ? all : ops::amax(ops::abs(all))).number();
-}
-
-Tensor copy_like(const Tensor& gradient, const Tensor& model) {
-  const Dims& shape = gradient.shape();
-  const bool follows = !model->hidden_layout && model.shape() == shape;
-  return ops::relaid(gradient,
-                     follows ? strides_like(shape, model.strides()) : contiguous_strides(shape),
-                     gradient.dtype());
-}
-
-Tensor identity(const Tensor& tensor) { return apply(ops::Identity{}, {tensor}); }
-
-}  // namespace tg::gradient_math

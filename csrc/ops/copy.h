@@ -8,6 +8,7 @@
 namespace tg::ops {
 
 Tensor clone(const Tensor& x);
+Tensor contiguous_copy(const Tensor& x, DType dtype);
 // These return x itself when it is already as asked.
 Tensor to(const Tensor& x, DType dtype);
 Tensor to(const Tensor& x, std::optional<DType> dtype);
@@ -17,6 +18,8 @@ Tensor contiguous(const Tensor& x);
 Tensor packed(const Tensor& x, DType dtype);
 // For a new result that PyTorch would have made contiguous: hides its layout.
 Tensor as_if_contiguous(Tensor result);
+// A copy of an expanded tensor that looks contiguous, but is filled only when that would show.
+Tensor compact_copy(const Tensor& x);
 // A copy with these gapless strides.
 Tensor relaid(const Tensor& x, const Dims& strides, DType dtype);
 

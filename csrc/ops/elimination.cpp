@@ -91,7 +91,7 @@ Tensor solve_each(const Tensor& a, const Tensor& b, const Solve& solve) {
   }
   const GradMode mode(false);
   const auto on_host = [](const Tensor& x) {
-    return relaid(to(x, cpu_backend()), contiguous_strides(x.shape()), DType::Float64);
+    return contiguous_copy(to(x, cpu_backend()), DType::Float64);
   };
   const Tensor matrices = on_host(a), solutions = on_host(b);
   System s{b.size(-2), b.size(-1), reinterpret_cast<double*>(host_data(matrices.view(), true)),

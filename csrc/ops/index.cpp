@@ -13,40 +13,50 @@
 namespace tg::ops {
 namespace {
 
+Dims common_shape(const char* op, Inputs indices) {
+  if (indices.size() == 1) return indices[0].shape();
+  Dims shape;
+  try {
+    for (const Tensor& index : indices) {
+      if (index) shape = broadcast_shapes(op, shape, index.shape());
+    }
+  } catch (const Error& error) {
+    fail(Fault::Index, error.what());
+  }
+  return shape;
+}
+
 // The kernels want the indexed axes first, and the index's own axes first in the list of slices.
 struct Arrangement {
   Dims listed_shape, indexed_order, listed_order;
 
   Arrangement(const Dims& shape, const Indexing& indexing, Inputs indices)
       : indexed_order(indexing.axes) {
-    Dims index_shape, rest;
-    for (const Tensor& index : indices) {
-      if (!index) continue;
-      try {
-        index_shape = broadcast_shapes(indexing.op, index_shape, index.shape());
-      } catch (const Error& error) {
-        fail(Fault::Index, error.what());
+    const Dims& axes = indexing.axes;
+    const int place = axes.back() - axes[0] == axes.size() - 1 ? int(axes[0]) : 0;
+    listed_shape = shape.first(place);
+    for (int64_t size : common_shape(indexing.op, indices)) {
+      listed_order.push_back(listed_shape.size());
+      listed_shape.push_back(size);
+    }
+    for (int axis = 0, next = 0; axis < shape.size(); ++axis) {
+      if (next < axes.size() && axes[next] == axis) {
+        ++next;
+        continue;
       }
-    }
-    for (int axis = 0; axis < shape.size(); ++axis) {
-      if (std::ranges::count(indexing.axes, axis)) continue;
       indexed_order.push_back(axis);
-      rest.push_back(shape[axis]);
+      listed_order.push_back(axis < place ? axis : listed_shape.size());
+      if (axis >= place) listed_shape.push_back(shape[axis]);
     }
-    const bool neighbours = indexing.axes.back() - indexing.axes[0] == indexing.axes.size() - 1;
-    const int place = neighbours ? int(indexing.axes[0]) : 0;
-    listed_shape = rest.first(place) + index_shape + rest.from(place);
-    listed_order = identity_order(listed_shape.size());
-    std::rotate(listed_order.begin(), listed_order.begin() + place,
-                listed_order.begin() + place + index_shape.size());
   }
 };
 
 void submit_indexed(const Kernel& kernel, const View& source, Inputs indices,
                     const View& destination) {
-  SmallVector<ViewArgument, 6> inputs{source};
-  inputs.append(indices);
-  submit(kernel, inputs, {destination});
+  SmallVector<const View*, 6> inputs{&source};
+  for (const Tensor& index : indices) inputs.push_back(index ? &index.view() : nullptr);
+  const View* output = &destination;
+  submit({kernel, inputs, {&output, 1}});
 }
 
 Tensors saved_indices(const Backward& pass, int first) {
@@ -185,6 +195,20 @@ Tensor put_slices(const char* op, const Tensor& x, int64_t given_axis, const Ten
   return x;
 }
 
+int64_t count_true(const Tensor& mask) {
+  const Tensor count = mask.new_empty({}, DType::Int64);
+  submit(kernel::Reduce{kernel::Reducer::Sum, all_axes(mask.ndim())}, {mask}, {count});
+  return item("nonzero", count).integer;
+}
+
+// Where the true elements of a contiguous mask lie, if it is read as a vector.
+Tensor flat_positions(const Tensor& mask) {
+  Tensor positions = mask.new_empty({count_true(mask)}, DType::Int64);
+  submit(kernel::Nonzero{}, {mask.view().restrided({mask.numel()}, {1})},
+         {positions.view().restrided({positions.size(0), 1}, {1, 1})});
+  return positions;
+}
+
 // Its first input, with a gradient that is masked by its second.
 const Elementwise freeze_where{{"embedding", "input, frozen", Typing::Any, "", Exposure::Internal},
                                [](Expr x, Expr) { return x; },
@@ -273,7 +297,7 @@ Tensor scatter_add_(const Tensor& x, int64_t axis, const Tensor& index, const Te
 
 Tensor nonzero(const Tensor& x) {
   const Tensor mask = packed(x, DType::Bool);
-  Tensor result = x.new_empty({item("nonzero", sum(mask)).integer, x.ndim()}, DType::Int64);
+  Tensor result = x.new_empty({count_true(mask), x.ndim()}, DType::Int64);
   submit(kernel::Nonzero{}, {mask}, {result});
   return result;
 }
@@ -282,11 +306,9 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) {
   const char* op = "masked_select";
   if (mask.dtype() != DType::Bool)
     fail(Fault::DType, op, ": the mask must be bool, got ", mask.dtype());
+  if (x.shape() == mask.shape() && (x.view().is_contiguous() || x.numel() <= 1024))
+    return take(flatten(x), {op, {0}}, {flat_positions(packed(mask, DType::Bool))});
   const Dims shape = broadcast_shapes(op, at_least_1d(x).shape(), mask.shape());
-  if (x.shape() == mask.shape() && x.view().is_contiguous()) {  // One coordinate is enough.
-    const Tensor positions = nonzero(flatten(mask));
-    return take(flatten(x), {op, {0}}, {view(positions, {positions.size(0)})});
-  }
   return take(expand(x, shape), {op, identity_order(shape.size())},
               unbind(nonzero(expand(mask, shape)), 1));
 }

@@ -1,3 +1,4 @@
+// The losses that the core computes itself.
 #pragma once
 
 #include "core/tensor.h"

@@ -51,6 +51,7 @@ Tensor empty_result(const char* op, Inputs inputs, DType dtype) {
         uniform && (input.ndim() == 0 || input.shape() == leader->shape()) && !input->hidden_layout;
   }
   if (uniform && leader->view().is_contiguous()) return leader->new_empty(leader->shape(), dtype);
+  if (uniform && std::ranges::count(leader->strides(), 0) == 0) return empty_like(*leader, dtype);
 
   Dims shape;
   for (const Tensor& input : inputs) shape = broadcast_shapes(op, shape, input.shape());
@@ -145,7 +146,7 @@ Tensor empty_like(const Tensor& model, DType dtype) {
   if (model.view().is_contiguous()) return model.new_empty(model.shape(), dtype);
   const Dims strides = strides_like(model.shape(), model.strides());
   Tensor result = Tensor::empty(model.shape(), strides, dtype, model.backend());
-  result->hidden_layout = model->hidden_layout;
+  result->hidden_layout = model->hidden_layout && !result.view().is_contiguous();
   return result;
 }
 

@@ -47,7 +47,7 @@ struct Matmul {
     return result;
   }
 
-  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1)}; }
+  Keep keeps(Bits needed) const { return {other_factors(needed)}; }
 
   // For C = A B: dA = dC B^T and dB = A^T dC.
   void backward(Backward& pass) const {
@@ -102,7 +102,7 @@ struct WeightedMatmul {
            {in[0], in[1], Tensor(), in[2], in[3], in[4]}, {result});
     return result;
   }
-  Keep keeps(Bits needed) const { return {(needed & 1) << 1 | (needed >> 1 & 1) | 0b11000}; }
+  Keep keeps(Bits needed) const { return {other_factors(needed) | 0b11000}; }
   void backward(Backward& pass) const {
     const Tensor g = pass.grad() * pass.input(3);
     if (pass.needs(0)) pass.give(0, product({g, false}, {pass.input(1), true}));

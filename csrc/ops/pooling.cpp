@@ -1,3 +1,4 @@
+// Max and average pooling, with fixed or adaptive windows.
 #include "autograd/apply.h"
 #include "core/submit.h"
 #include "ops/channels_last.h"
@@ -90,8 +91,7 @@ Tensors maxima(const char* op, const Tensor& x, const Geometry& geometry, bool w
   const Tensors results =
       apply(MaxPool{{geometry.window, 0}, geometry.shape}, {channels_last(x, compute)});
   return {laid_out_for(x, to(results[0], dtype)),
-          with_indices ? relaid(results[1], contiguous_strides(geometry.shape), DType::Int64)
-                       : Tensor()};
+          with_indices ? contiguous_copy(results[1], DType::Int64) : Tensor()};
 }
 
 Tensor averages(const char* op, const Tensor& x, const Geometry& geometry, int64_t divisor) {

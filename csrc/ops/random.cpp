@@ -1,5 +1,6 @@
 #include "ops/random.h"
 
+#include <bit>
 #include <cmath>
 #include <random>
 
@@ -58,6 +59,14 @@ Tensor count_at_most(const Tensor& rising, const Tensor& thresholds) {
   return count;
 }
 
+// The nearest integer that a float dtype holds, among those not above `value`.
+int64_t rounded_down(int64_t value, DType dtype) {
+  const uint64_t size = value < 0 ? -uint64_t(value) : value;
+  const int lost_bits =
+      int(std::bit_width(size)) - std::countr_zero(uint64_t(largest_count(dtype)));
+  return value & -(int64_t{1} << std::max(lost_bits, 0));
+}
+
 }  // namespace
 
 Dims shape_of_draws(const Dims& shape) {
@@ -112,6 +121,15 @@ Tensor randint(const Dims& shape, int64_t low, int64_t high, DType dtype, Backen
   if (low >= high) fail(Fault::Shape, "randint: low must be below high, got ", low, " and ", high);
   as_element("randint", low, dtype);
   as_element("randint", high - 1, dtype);
+  if (is_float(dtype)) {  // Between ends that the dtype holds, no draw can be rounded out of range.
+    const int64_t first = low == INT64_MIN ? low : -rounded_down(-low, dtype),
+                  last = rounded_down(high - 1, dtype);
+    if (first > last || (dtype == DType::Float16 && (first < -65504 || last > 65504))) {
+      fail(Fault::Shape, "randint: ", dtype, " cannot hold the integers from ", low, " to ",
+           high - 1, "; use a wider dtype");
+    }
+    low = first, high = last + 1;
+  }
   return to(draw(Distribution::Integer, shape, View::of_integer(low), View::of_integer(high),
                  DType::Int64, backend, generator),
             dtype);
@@ -125,8 +143,11 @@ Tensor bernoulli(const Dims& shape, const Operand& p, Backend& backend, Generato
   return draw(Distribution::Bernoulli, shape, p.view(), p.view(), DType::Bool, backend, generator);
 }
 
-Tensor randperm(int64_t count, Backend& backend, Generator& generator) {
-  return sort(randint({count}, 0, INT64_MAX, DType::Int64, backend, generator), 0, false).indices;
+Tensor randperm(int64_t count, DType dtype, Backend& backend, Generator& generator) {
+  if (count > 0 && count - 1 > largest_count(dtype))
+    fail(Fault::Shape, "randperm: ", dtype, " cannot hold ", count, " different integers");
+  const Tensor keys = randint({count}, 0, INT64_MAX, DType::Int64, backend, generator);
+  return to(sort(keys, 0, false).indices, dtype);
 }
 
 Tensor multinomial(const Tensor& weights, int64_t samples, bool replacement, Generator& generator) {

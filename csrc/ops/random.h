@@ -13,8 +13,8 @@ struct Generator {
 Generator& default_generator();
 uint64_t fresh_seed();
 
-// With a leading axis for each vmap whose samples draw differently. Raises in one that has not
-// said.
+// With a leading axis for each vmap whose samples draw differently. Raises inside a vmap that has
+// not chosen its randomness.
 Dims shape_of_draws(const Dims& shape);
 
 Tensor uniform(const Dims& shape, double low, double high, DType dtype, Backend& backend,
@@ -27,7 +27,7 @@ Tensor randint(const Dims& shape, int64_t low, int64_t high, DType dtype, Backen
                Generator& generator);
 // Bools that are true with probability p, a number or a tensor that broadcasts to `shape`.
 Tensor bernoulli(const Dims& shape, const Operand& p, Backend& backend, Generator& generator);
-Tensor randperm(int64_t count, Backend& backend, Generator& generator);
+Tensor randperm(int64_t count, DType dtype, Backend& backend, Generator& generator);
 Tensor multinomial(const Tensor& weights, int64_t samples, bool replacement, Generator& generator);
 Tensor dropout(const Tensor& x, double p, Generator& generator);
 

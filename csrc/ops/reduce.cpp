@@ -91,7 +91,7 @@ struct Scan {
 
   Tensor forward(Inputs inputs) const {
     Tensor result = inputs[0].new_empty(inputs[0].shape(), dtype);
-    const Dims order = identity_order(result.ndim()).without(axis) + Dims{axis};
+    const Dims order = order_ending_in(axis, result.ndim());
     submit(kernel::Scan{reducer}, {inputs[0].view().permuted(order)},
            {result.view().permuted(order)});
     return result;

@@ -36,7 +36,7 @@ struct Slice {
       shape.push_back(x.shape[axis]);
       strides.push_back(x.strides[axis]);
     }
-    return Tensor(x.restrided(shape, strides, shift));
+    return inputs[0].restrided(shape, strides, shift);
   }
   void backward(Backward& pass) const { add_into_part(*this, pass); }
 };
@@ -54,9 +54,9 @@ struct Diagonal {
         std::max<int64_t>(std::min(x.shape[row_axis] - row, x.shape[column_axis] - column), 0);
     const auto [first, second] = std::minmax(row_axis, column_axis);
     const int64_t down = x.strides[row_axis], across = x.strides[column_axis];
-    return Tensor(x.restrided(x.shape.without(second).without(first) + Dims{length},
-                              x.strides.without(second).without(first) + Dims{down + across},
-                              length ? row * down + column * across : 0));
+    return inputs[0].restrided(x.shape.without(second).without(first) + Dims{length},
+                               x.strides.without(second).without(first) + Dims{down + across},
+                               length ? row * down + column * across : 0);
   }
   void backward(Backward& pass) const { add_into_part(*this, pass); }
 };
@@ -69,9 +69,9 @@ struct Unfold {
 
   Tensor forward(Inputs inputs) const {
     const View& x = inputs[0].view();
-    return Tensor(
-        x.restrided(x.shape.with(axis, (x.shape[axis] - size) / step + 1) + Dims{size},
-                    x.strides.with(axis, x.strides[axis] * step) + Dims{x.strides[axis]}));
+    return inputs[0].restrided(
+        x.shape.with(axis, (x.shape[axis] - size) / step + 1) + Dims{size},
+        x.strides.with(axis, x.strides[axis] * step) + Dims{x.strides[axis]});
   }
   // Windows overlap, so they are added by index.
   void backward(Backward& pass) const {
@@ -84,13 +84,13 @@ struct Unfold {
 
 }  // namespace
 
-Tensor slice(const Tensor& x, Cuts cuts) { return apply(Slice{std::move(cuts)}, {x}); }
+Tensor slice(const Tensor& x, const Cuts& cuts) { return apply(Slice{cuts}, x); }
 
 Tensor slice(const Tensor& x, int axis, Cut cut) {
   Slice op;
   for (int before = 0; before < axis; ++before) op.cuts.push_back({Cut::Range, 0, x.size(before)});
   op.cuts.push_back(cut);
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor narrow(const Tensor& x, int64_t given_axis, int64_t start, int64_t length) {
@@ -166,7 +166,7 @@ Tensor diagonal(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2) {
   const Diagonal op{std::clamp(offset, -INT64_MAX / 2, INT64_MAX / 2),
                     real_axis("diagonal", x, axis1), real_axis("diagonal", x, axis2)};
   if (op.row_axis == op.column_axis) fail(Fault::Shape, "diagonal: dim1 and dim2 must differ");
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor unfold(const Tensor& x, int64_t given_axis, int64_t size, int64_t step) {

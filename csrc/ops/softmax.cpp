@@ -14,30 +14,40 @@ namespace {
 
 using kernel::Reduction;
 
-// Over the last axis of a contiguous input.
+// Of a contiguous input.
 struct Softmax {
   const char* name;
   bool is_log;
+  int axis;
+
+  // With the axis last, as the kernels take it.
+  View lines_of(const Tensor& x) const {
+    if (axis >= x.ndim() - 1) return x.view();
+    const int64_t outer = x.shape().first(axis).product(), length = x.size(axis),
+                  lines = x.shape().from(axis + 1).product();
+    return x.view().restrided({outer, lines, length}, {length * lines, 1, lines});
+  }
 
   Kernel kernel() const { return kernel::Softmax{is_log}; }
   Tensor decompose(Inputs inputs) const {
     const Tensor& x = inputs[0];
     if (x.numel() == 0) return clone(x);
-    const Tensor shifted = x - amax(alias(x), Dims{-1}, true), terms = exp(shifted);
-    const Tensor total = sum(terms, Dims{-1}, true);
+    const Tensor shifted = x - amax(alias(x), Dims{axis}, true), terms = exp(shifted);
+    const Tensor total = sum(terms, Dims{axis}, true);
     return is_log ? shifted - log(total) : terms / total;
   }
 
   Tensor forward(Inputs inputs) const {
     Tensor y = inputs[0].new_empty(inputs[0].shape());
-    submit(kernel::Softmax{is_log}, {inputs[0]}, {y});
+    submit(kernel::Softmax{is_log}, {lines_of(inputs[0])}, {lines_of(y)});
     return y;
   }
   Keep keeps(Bits) const { return {0, 1}; }
   void backward(Backward& pass) const {
     const Tensor y = pass.output();
     Tensor gradient = y.new_empty(y.shape());
-    submit(kernel::SoftmaxBackward{{is_log}}, {packed(pass.grad(), y.dtype()), y}, {gradient});
+    submit(kernel::SoftmaxBackward{{is_log}},
+           {lines_of(packed(pass.grad(), y.dtype())), lines_of(y)}, {lines_of(gradient)});
     pass.give(0, std::move(gradient));
   }
 };
@@ -76,14 +86,18 @@ struct CrossEntropy {
   }
 };
 
-Tensor softmax_along(const Softmax& op, const Tensor& given, int64_t given_axis,
+Tensor softmax_along(const char* name, bool is_log, const Tensor& given, int64_t given_axis,
                      std::optional<DType> asked) {
   const Tensor x = to(given, asked);
-  const DType dtype = steadied(x, common_float_type(op.name, {x})), compute = compute_type(dtype);
-  const int axis = wrap_axis(op.name, given_axis, x.ndim());
-  if (axis >= x.ndim() - 1) return to(apply(op, {packed(x, compute)}), dtype);
-  const Tensor along_last = apply(op, {packed(transpose(x, axis, -1), compute)});
-  return relaid(transpose(along_last, axis, -1), contiguous_strides(x.shape()), dtype);
+  const DType dtype = steadied(x, common_float_type(name, {x})), compute = compute_type(dtype);
+  const int axis = wrap_axis(name, given_axis, x.ndim()), last = std::max(x.ndim() - 1, 0);
+  // The kernels can go down columns if enough lie side by side, and the axis is not already finest.
+  const bool fills_vectors = x.shape().from(axis + 1).product() >= 16;
+  if (axis == last || (fills_vectors && x.strides()[axis] != 1))
+    return to(apply(Softmax{name, is_log, axis}, packed(x, compute)), dtype);
+  const Tensor along_last =
+      apply(Softmax{name, is_log, last}, packed(movedim(x, {axis}, {last}), compute));
+  return contiguous_copy(movedim(along_last, {last}, {axis}), dtype);
 }
 
 Tensor checked_labels(const char* op, const Tensor& scores, const Tensor& labels) {
@@ -101,11 +115,11 @@ Tensor checked_labels(const char* op, const Tensor& scores, const Tensor& labels
 }  // namespace
 
 Tensor softmax(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
-  return softmax_along({"softmax", false}, x, axis, dtype);
+  return softmax_along("softmax", false, x, axis, dtype);
 }
 
 Tensor log_softmax(const Tensor& x, int64_t axis, std::optional<DType> dtype) {
-  return softmax_along({"log_softmax", true}, x, axis, dtype);
+  return softmax_along("log_softmax", true, x, axis, dtype);
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels, int64_t ignore_index,

@@ -28,6 +28,23 @@ Cut cut_of_slice(const Subscript& slice, int64_t size) {
   return {Cut::Range, start, span > 0 ? (span - 1) / std::abs(slice.step) + 1 : 0, slice.step};
 }
 
+Cut cut_along(const Tensor& x, int axis, const Subscript& subscript) {
+  if (subscript.kind == Subscript::Slice) return cut_of_slice(subscript, x.size(axis));
+  return {Cut::Point, wrap_index("index", subscript.start, axis, x.size(axis))};
+}
+
+// The usual subscripts are integers and slices, one for each of the first axes. Null for others.
+Tensor plain_slice(const Tensor& x, List<Subscript> subscripts) {
+  if (std::ssize(subscripts) > x.ndim()) return {};
+  for (const Subscript& subscript : subscripts) {
+    if (subscript.kind != Subscript::Integer && subscript.kind != Subscript::Slice) return {};
+  }
+  Cuts cuts;
+  for (const Subscript& subscript : subscripts)
+    cuts.push_back(cut_along(x, int(cuts.size()), subscript));
+  return slice(x, cuts);
+}
+
 // Integers, slices and None make a view. Arrays then index some axes of that view.
 struct Selection {
   Tensor view;
@@ -53,11 +70,9 @@ struct Selection {
       indices.push_back(index);
     };
     for (const Subscript& subscript : subscripts) {
-      if (subscript.kind == Subscript::Integer) {
-        cuts.push_back({Cut::Point, wrap_index("index", subscript.start, axis, x.size(axis))});
-        ++axis, ++points;
-      } else if (subscript.kind == Subscript::Slice) {
-        cuts.push_back(cut_of_slice(subscript, x.size(axis++)));
+      if (subscript.kind == Subscript::Integer || subscript.kind == Subscript::Slice) {
+        cuts.push_back(cut_along(x, axis++, subscript));
+        points += subscript.kind == Subscript::Integer;
       } else if (subscript.kind == Subscript::NewAxis) {
         cuts.push_back({Cut::NewAxis});
       } else if (subscript.kind == Subscript::Ellipsis) {
@@ -82,7 +97,7 @@ struct Selection {
       }
       cuts_something |= subscript.kind != Subscript::Array;
     }
-    view = cuts_something || indices.empty() ? slice(x, std::move(cuts)) : x;
+    view = cuts_something || indices.empty() ? slice(x, cuts) : x;
     if (indices.size() > 1) group_points();
   }
 
@@ -131,6 +146,7 @@ Operand without_leading_ones(const Operand& value) {
 }  // namespace
 
 Tensor get_item(const Tensor& x, List<Subscript> subscripts) {
+  if (Tensor part = plain_slice(x, subscripts)) return part;
   if (is_whole_mask(x, subscripts)) return masked_select(x, subscripts[0].array);
   const Selection selection(x, subscripts);
   if (selection.indices.empty()) return selection.view;
@@ -144,18 +160,21 @@ void set_item(const Tensor& x, List<Subscript> subscripts, const Operand& value,
     fill.op.run_in_place(fill.arguments);
     return;
   }
-  const Selection selection(x, subscripts);
   const Operand values = without_leading_ones(value);
-  if (!selection.indices.empty()) {
-    put_(selection.view, selection.indexing, selection.indices, values, adds);
-  } else if (!broadcasts_to(values.shape(), selection.view.shape())) {
-    fail(Fault::Shape, "index: a value of shape ", value.shape(),
-         " does not broadcast to the indexed shape ", selection.view.shape());
-  } else if (adds) {
-    add.run_in_place({selection.view, values});
-  } else {
-    copy_(selection.view, values);
+  Tensor part = plain_slice(x, subscripts);
+  if (!part) {
+    const Selection selection(x, subscripts);
+    if (!selection.indices.empty()) {
+      put_(selection.view, selection.indexing, selection.indices, values, adds);
+      return;
+    }
+    part = selection.view;
   }
+  if (!broadcasts_to(values.shape(), part.shape())) {
+    fail(Fault::Shape, "index: a value of shape ", value.shape(),
+         " does not broadcast to the indexed shape ", part.shape());
+  }
+  adds ? add.run_in_place({part, values}) : copy_(part, values);
 }
 
 }  // namespace tg::ops

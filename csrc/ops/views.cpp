@@ -2,6 +2,7 @@
 #include "ops/views.h"
 
 #include "autograd/apply.h"
+#include "core/submit.h"
 #include "ops/copy.h"
 
 namespace tg::ops {
@@ -14,17 +15,31 @@ struct Reshape {
 
   Tensor forward(Inputs inputs) const {
     const View& x = inputs[0].view();
-    if (x.is_contiguous()) return Tensor(x.restrided(shape, contiguous_strides(shape)));
+    if (x.is_contiguous()) return inputs[0].restrided(shape, contiguous_strides(shape));
     const std::optional<Dims> strides = reshaped_strides(x.shape, x.strides, shape);
     if (!strides) {
       fail(Fault::Shape, "view: shape ", x.shape, " with strides ", x.strides,
            " cannot be viewed as ", shape, "; use reshape(), which copies");
     }
-    return Tensor(x.restrided(shape, *strides));
+    return inputs[0].restrided(shape, *strides);
   }
   void backward(Backward& pass) const {
     pass.give(0, reshape(pass.take_grad(), pass.input_shape(0)));
   }
+};
+
+// What `reshape` gives where no view can.
+struct ReshapedCopy {
+  static constexpr const char* name = "reshape";
+  Reshape reshape;
+
+  Tensor forward(Inputs inputs) const {
+    const View& x = inputs[0].view();
+    Tensor result = inputs[0].new_empty(reshape.shape);
+    submit_copy(x, result.view().restrided(x.shape, contiguous_strides(x.shape)));
+    return result;
+  }
+  void backward(Backward& pass) const { reshape.backward(pass); }
 };
 
 struct Permute {
@@ -32,7 +47,10 @@ struct Permute {
   static constexpr bool kIsView = true;
   Dims order;
 
-  Tensor forward(Inputs inputs) const { return Tensor(inputs[0].view().permuted(order)); }
+  Tensor forward(Inputs inputs) const {
+    const Tensor& x = inputs[0];
+    return x.restrided(permuted(x.shape(), order), permuted(x.strides(), order));
+  }
   void backward(Backward& pass) const {
     pass.give(0, apply(Permute{inverse_order(order)}, {pass.take_grad()}));
   }
@@ -79,16 +97,16 @@ Tensor view(const Tensor& x, const Dims& shape) {
   if (!x.view().is_contiguous() && can_move(x) &&
       !reshaped_strides(x.shape(), x.strides(), op.shape))
     move_to_contiguous(x);
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor reshape(const Tensor& x, const Dims& shape) {
   const Reshape op{resolved("reshape", x.shape(), shape)};
   reveal_layout(x);
   if (x.view().is_contiguous() || reshaped_strides(x.shape(), x.strides(), op.shape)) {
-    return apply(op, {x});
+    return apply(op, x);
   }
-  return reshape_result(contiguous(x), op.shape);
+  return apply(ReshapedCopy{op}, x);
 }
 
 Tensor reshape_result(Tensor x, const Dims& shape) {
@@ -128,10 +146,10 @@ Tensor flatten(const Tensor& x, int64_t first, int64_t last) {
   if (x.ndim() == 0) return view(x, {1});
   if (begin == end) return x;
   const Dims& shape = x.shape();
-  Dims flat = shape.first(begin + 1);
-  for (int axis = begin + 1; axis <= end; ++axis) flat.back() *= shape[axis];
-  for (int axis = end + 1; axis < shape.size(); ++axis) flat.push_back(shape[axis]);
-  return x.view().is_contiguous() ? apply(Reshape{flat}, {x}) : reshape(x, flat);
+  Reshape flat{shape.first(begin + 1)};
+  for (int axis = begin + 1; axis <= end; ++axis) flat.shape.back() *= shape[axis];
+  for (int axis = end + 1; axis < shape.size(); ++axis) flat.shape.push_back(shape[axis]);
+  return x.view().is_contiguous() ? apply(flat, x) : reshape(x, flat.shape);
 }
 
 Tensor unflatten(const Tensor& x, int64_t given_axis, const Dims& sizes) {
@@ -146,11 +164,11 @@ Tensor squeeze(const Tensor& x, const std::optional<Dims>& axes) {
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.size(axis) != 1 || !contains(chosen, axis)) shape.push_back(x.size(axis));
   }
-  return apply(Reshape{shape}, {x});
+  return apply(Reshape{shape}, x);
 }
 
 Tensor unsqueeze(const Tensor& x, int64_t axis) {
-  return apply(Reshape{x.shape().inserting(wrap_axis("unsqueeze", axis, x.ndim() + 1), 1)}, {x});
+  return apply(Reshape{x.shape().inserting(wrap_axis("unsqueeze", axis, x.ndim() + 1), 1)}, x);
 }
 
 Tensor permute(const Tensor& x, const Dims& order) {
@@ -160,14 +178,14 @@ Tensor permute(const Tensor& x, const Dims& order) {
   axis_set("permute", order, x.ndim());
   Permute op{order};
   for (int64_t& axis : op.order) axis = wrap_axis("permute", axis, x.ndim());
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor transpose(const Tensor& x, int64_t a, int64_t b) {
   Permute op{identity_order(x.ndim())};
   std::swap(op.order[wrap_axis("transpose", a, x.ndim())],
             op.order[wrap_axis("transpose", b, x.ndim())]);
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor movedim(const Tensor& x, const Dims& sources, const Dims& destinations) {
@@ -186,13 +204,13 @@ Tensor movedim(const Tensor& x, const Dims& sources, const Dims& destinations) {
     while (contains(moved, axis)) ++axis;
     op.order[place] = axis++;
   }
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor reverse_axes(const Tensor& x) {
   Permute op{identity_order(x.ndim())};
   std::ranges::reverse(op.order);
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 Tensor expand(const Tensor& x, const Dims& shape) {
@@ -206,7 +224,7 @@ Tensor expand(const Tensor& x, const Dims& shape) {
          "; only sizes of 1 can grow, and new dims go in front");
   }
   checked_numel(op.shape);
-  return apply(op, {x});
+  return apply(op, x);
 }
 
 }  // namespace tg::ops

@@ -33,7 +33,7 @@ struct Cut {
 };
 using Cuts = SmallVector<Cut, 4>;
 // Axes after the last cut stay whole.
-Tensor slice(const Tensor& x, Cuts cuts);
+Tensor slice(const Tensor& x, const Cuts& cuts);
 Tensor slice(const Tensor& x, int axis, Cut cut);
 Tensor narrow(const Tensor& x, int64_t axis, int64_t start, int64_t length);
 Tensor select(const Tensor& x, int64_t axis, int64_t index);

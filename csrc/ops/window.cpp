@@ -1,3 +1,4 @@
+// The checks and sizes that convolution and pooling share.
 #include "ops/image.h"
 
 namespace tg::ops {

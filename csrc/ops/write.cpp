@@ -10,23 +10,21 @@ namespace tg::ops {
 namespace {
 
 // Some elements of a tensor, by their place in memory. Any chain of views amounts to one.
-struct Window {
+struct StridedPart {
   static constexpr const char* name = "view";
   static constexpr bool kIsView = true;
   Dims shape, strides;
   int64_t shift;
   Dims whole_strides;
 
-  static Window between(const View& whole, const View& part) {
+  static StridedPart between(const View& whole, const View& part) {
     return {part.shape, part.strides, part.offset - whole.offset, whole.strides};
   }
 
-  Tensor forward(Inputs inputs) const {
-    return Tensor(inputs[0].view().restrided(shape, strides, shift));
-  }
+  Tensor forward(Inputs inputs) const { return inputs[0].restrided(shape, strides, shift); }
 
   // Flat zeros for all the memory that the whole reaches, and the window in which the whole lies.
-  std::pair<Tensor, Window> blank_memory(const Dims& whole_shape, const Tensor& like) const {
+  std::pair<Tensor, StridedPart> blank_memory(const Dims& whole_shape, const Tensor& like) const {
     const auto [lowest, highest] = View{{}, {}, like.dtype(), whole_shape, whole_strides}.reach();
     return {zeros({highest - lowest + 1}, like.dtype(), like.backend()),
             {whole_shape, whole_strides, -lowest, {1}}};
@@ -34,7 +32,7 @@ struct Window {
 
   void backward(Backward& pass) const {
     const auto [memory, whole] = blank_memory(pass.input_shape(0), pass.grad());
-    const Window part{shape, strides, shift + whole.shift, {1}};
+    const StridedPart part{shape, strides, shift + whole.shift, {1}};
     const Tensor target = apply(part, {memory});
     if (target.view().may_repeat_elements()) {
       const Tensor positions = apply(part, {arange(memory.numel(), memory.backend())});
@@ -49,7 +47,7 @@ struct Window {
 // The base after a write: its old self, with new values in a window. The memory is already right.
 struct WriteThroughView {
   static constexpr const char* name = "in-place write";
-  Window window;
+  StridedPart window;
 
   Tensor forward(Inputs inputs) const { return alias(inputs[0]); }
 
@@ -75,6 +73,8 @@ void check_writable(const char* op, const Tensor& destination, bool recorded) {
     fail(Fault::Runtime, op,
          ": the tensor shares the memory of a read-only array; write to a clone()");
   }
+  if (destination->hidden_layout && destination.view().may_repeat_elements())
+    reveal_layout(destination);
   const Tensor& base = base_of(destination);
   if (destination.view().may_repeat_elements() ||
       (recorded && base && base.view().may_repeat_elements())) {
@@ -103,7 +103,7 @@ void record_write(const Tensor& destination, const Tensor& written) {
   const Tensor base = base_of(destination);
   if (!base) return set_history(destination, edge_of(written));
   if (destination.numel() == 0) return;
-  const WriteThroughView write{Window::between(base.view(), destination.view())};
+  const WriteThroughView write{StridedPart::between(base.view(), destination.view())};
   set_history(base, edge_of(apply(write, {base, written})));
 }
 
@@ -127,5 +127,5 @@ void tg::rebuild_view_node(const Tensor& view) {
     return;
   }
   const GradMode mode(true);
-  set_history(view, edge_of(apply(ops::Window::between(base.view(), view.view()), {base})));
+  set_history(view, edge_of(apply(ops::StridedPart::between(base.view(), view.view()), {base})));
 }

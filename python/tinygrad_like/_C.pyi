@@ -1850,14 +1850,8 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
 def binary_cross_entropy(input: Tensor | _float, target: Tensor | _float) -> Tensor:
     """The loss of a probability."""
 
-def binary_cross_entropy_(input: Tensor | _float, target: Tensor | _float) -> Tensor:
-    """binary_cross_entropy, in place."""
-
 def binary_cross_entropy_with_logits(input: Tensor | _float, target: Tensor | _float) -> Tensor:
     """The loss of a logit."""
-
-def binary_cross_entropy_with_logits_(input: Tensor | _float, target: Tensor | _float) -> Tensor:
-    """binary_cross_entropy_with_logits, in place."""
 
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: _int = 0) -> Tensor:
     """How often each non-negative integer occurs."""
@@ -2205,9 +2199,6 @@ def gelu_(input: Tensor) -> Tensor:
 def gelu_tanh(input: Tensor) -> Tensor:
     """The tanh approximation of gelu."""
 
-def gelu_tanh_(input: Tensor) -> Tensor:
-    """gelu_tanh, in place."""
-
 def get_autocast(device_type: _device | str | _int) -> Any:
     """What set_autocast set."""
 
@@ -2268,9 +2259,6 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def huber(input: Tensor | _float, target: Tensor | _float, delta: Tensor | _float) -> Tensor:
     """Quadratic within delta, linear beyond."""
-
-def huber_(input: Tensor | _float, target: Tensor | _float, delta: Tensor | _float) -> Tensor:
-    """huber, in place."""
 
 def hypot(input: Tensor | _float, other: Tensor | _float) -> Tensor:
     """sqrt(input ** 2 + other ** 2), without overflow."""
@@ -3036,9 +3024,6 @@ def square_(input: Tensor) -> Tensor:
 
 def squared_error(input: Tensor | _float, target: Tensor | _float) -> Tensor:
     """(input - target) ** 2."""
-
-def squared_error_(input: Tensor | _float, target: Tensor | _float) -> Tensor:
-    """squared_error, in place."""
 
 def squeeze(input: Tensor, dim: _int | Sequence[_int] | None = None) -> Tensor:
     """Drops dims of size 1: all of them, or those named."""

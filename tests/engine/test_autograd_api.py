@@ -393,3 +393,32 @@ def test_many_leaves_that_share_one_gradient_each_get_their_own():
     for _ in range(2):
         tg.stack(leaves).square().sum().backward()
     assert [x.grad.item() for x in leaves] == [4 * i for i in range(2000)]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda g: g.add_(tg.tensor([[0.0, 0, 1], [0, 0, 0]])),
+        lambda g: g.__setitem__((0, 2), 3),
+        lambda g: g.view(-1)[2].fill_(3),
+        lambda g: g.index_put_((tg.tensor([0]), tg.tensor([2])), tg.tensor(3.0)),
+        lambda g: g.numpy().put(2, 3),
+        lambda g: g.data.__setitem__((0, 2), 3),
+    ],
+)
+def test_the_gradient_of_a_sum_is_an_ordinary_tensor(write):
+    x, seed = tg.zeros(2, 3, requires_grad=True), tg.tensor([2.0, 5])
+    (g,) = grad(x.sum(1), x, seed)
+    seed.zero_()
+    assert g.is_contiguous()
+    write(g)
+    assert g.tolist() == [[2, 2, 3], [5, 5, 5]]
+    assert g.stride() == (3, 1)
+
+
+def test_the_gradient_of_a_sum_can_go_on_collecting():
+    x = tg.zeros(3, requires_grad=True)
+    (x.grad,) = (g,) = grad(x.sum(), x)
+    (x * tg.tensor([1.0, 2, 3])).sum().backward()
+    assert x.grad is g
+    assert g.tolist() == [2, 3, 4]

@@ -245,3 +245,16 @@ def test_nan_among_numbers_cannot_become_an_integer():
 
 def test_a_list_of_one_element_tensors_is_a_vector():
     assert tg.tensor([tg.tensor([1.0]), tg.tensor([2.0])]).tolist() == [1, 2]
+
+
+def test_a_list_that_holds_a_tensor_and_itself_is_refused():
+    endless = [tg.ones(1)]
+    endless.append(endless)
+    with pytest.raises(ValueError, match="hold themselves"):
+        tg.tensor(endless)
+
+
+def test_a_long_complex_number_does_not_lose_its_imaginary_part():
+    assert (tg.ones(1) + np.longdouble(2)).tolist() == [3]
+    with pytest.raises(TypeError):
+        tg.ones(1).add(np.clongdouble(1j))

@@ -257,3 +257,8 @@ def test_asking_for_a_gpu_without_a_gpu_backend_is_a_clear_error(ask):
 def test_an_error_names_the_called_function_and_no_inner_one(name, call):
     with pytest.raises(RuntimeError, match=rf"^{name}: (?!\w+:)"):
         call(tg.ones(3))
+
+
+def test_cuda_refuses_a_device_that_is_no_gpu():
+    with pytest.raises(ValueError, match="cpu is not a GPU"):
+        tg.ones(1).cuda("cpu")

@@ -192,3 +192,21 @@ def test_attention_dropout_uses_one_mask_forward_and_backward():
 def test_impossible_parameters_raise(call):
     with pytest.raises((ValueError, tg.DTypeError)):
         call()
+
+
+@pytest.mark.parametrize(("dtype", "most"), [("uint8", 256), ("float16", 2049), ("bfloat16", 257)])
+def test_randperm_refuses_a_dtype_that_would_repeat_values(dtype, most):
+    dtype = getattr(tg, dtype)
+    assert sorted(tg.randperm(most, dtype=dtype).tolist()) == list(range(most))
+    with pytest.raises(ValueError, match="cannot hold"):
+        tg.randperm(most + 1, dtype=dtype)
+
+
+def test_randint_of_floats_is_never_rounded_out_of_its_range():
+    for low, high in ((1001, 1024), (-1023, -1000), (-1023, 1024)):
+        draws = tg.randint(low, high, (20_000,), dtype=tg.bfloat16).float()
+        assert low <= draws.min().item() < low + 5
+        assert high - 5 < draws.max().item() < high
+    for low, high, dtype in ((1001, 1004, tg.bfloat16), (0, 70_000, tg.float16)):
+        with pytest.raises(ValueError, match="cannot hold"):
+            tg.randint(low, high, (3,), dtype=dtype)

@@ -25,16 +25,26 @@ struct Extreme {
 
   TG_INLINE static Vec<T> better(Vec<T> a, Vec<T> b) { return kLargest ? max(a, b) : min(a, b); }
 
+  // A bit for each lane in which either is NaN.
+  TG_INLINE static uint64_t nans_in(Vec<T> a, Vec<T> b) {
+    if constexpr (std::is_integral_v<T>) return 0;
+#if defined(__AVX512F__)
+    if constexpr (std::is_same_v<T, float>) return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+    if constexpr (std::is_same_v<T, double>) return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
+#endif
+    return ((a != a) | (b != b)).mask();
+  }
+
   // Of at least one vector of elements.
   TG_INLINE static T best_of(const T* x, int64_t length) {
     Vec<T> even = load(x), odd = load(x + length - kWidth);
-    auto has_nan = (even != even) | (odd != odd);
+    uint64_t nans = nans_in(even, odd);
     for (int64_t i = length / kWidth % 2 * kWidth; i + 2 * kWidth <= length; i += 2 * kWidth) {
       const Vec<T> first = load(x + i), second = load(x + i + kWidth);
       even = better(even, first), odd = better(odd, second);
-      has_nan |= (first != first) | (second != second);
+      nans |= nans_in(first, second);
     }
-    if (any(has_nan)) return std::numeric_limits<T>::quiet_NaN();
+    if (nans) return std::numeric_limits<T>::quiet_NaN();
     return kLargest ? reduce_max(better(even, odd)) : reduce_min(better(even, odd));
   }
 
@@ -54,6 +64,13 @@ struct Extreme {
       const T found = best_of(x + first, std::min(kChunk, length - first));
       if (beats(found, best)) best = found, where = first;
     }
+    for (; where + 4 * kWidth <= length; where += 4 * kWidth) {
+      uint64_t hits = 0;
+      unrolled<4>([&](int k) TG_LAMBDA {
+        hits |= matches(load(x + where + k * kWidth), best) << k * kWidth;
+      });
+      if (hits) return where + std::countr_zero(hits);
+    }
     for (; where + kWidth < length; where += kWidth) {
       if (const uint64_t hits = matches(load(x + where), best))
         return where + std::countr_zero(hits);
@@ -65,7 +82,7 @@ struct Extreme {
   }
 
   TG_INLINE static uint64_t matches(Vec<T> values, T best) {
-    return ((values == Vec<T>(best)) | (values != values)).mask();
+    return best == best ? (values == Vec<T>(best)).mask() : nans_in(values, values);
   }
 
   static int64_t along_long_row(const T* x, int64_t length) {
@@ -82,7 +99,7 @@ struct Extreme {
 
   // For `width` neighbouring columns, at least a vector of them.
   static void down_columns(const Block& block, int64_t length, int64_t width, int64_t* out) {
-    using Position = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+    using Position = IntegerOf<T>;
     const T* x = reinterpret_cast<const T*>(block.data);
     const int64_t stride = block.column_stride, vectors = ceil_div(width, kWidth);
     const auto column = [&](int64_t v) { return std::min(v * kWidth, width - kWidth); };
@@ -110,8 +127,13 @@ struct Extreme {
   }
 
   static void find(const View& x, int64_t* out) {
+    const int64_t length = x.shape.back(), count = x.numel();
+    if (count < 2 * kGrain && x.dtype == kDTypeOf<T> && x.is_contiguous()) {
+      for (int64_t start = 0; start < count; start += length)
+        *out++ = along_row(x.data<T>() + start, length);
+      return;
+    }
     const Lines lines{&x};
-    const int64_t length = x.shape.back();
     const bool by_columns = x.dtype == kDTypeOf<T> && lines.spacing(0) == 1 && length <= INT32_MAX;
     const int64_t height = by_columns && lines.neighbours() >= kWidth ? kBand : band_height(length);
     lines.for_bands(height, length + 32, [&](const Lines::Band& band) {

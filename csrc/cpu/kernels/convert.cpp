@@ -88,12 +88,26 @@ TG_INLINE int64_t convert_vectors([[maybe_unused]] int64_t count,
       });
       _mm512_storeu_si512(destination + i, _mm512_maskz_set1_epi8(trues, 1));
     }
-  } else if constexpr (std::is_same_v<From, Float16> && std::is_same_v<To, float>) {
-    for (; i + 16 <= count; i += 16)
-      _mm512_storeu_ps(destination + i, _mm512_cvtph_ps(_mm256_loadu_epi16(source + i)));
-  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, Float16>) {
+  } else if constexpr (std::is_same_v<From, Float16> && std::is_floating_point_v<To>) {
     for (; i + 16 <= count; i += 16) {
-      _mm256_storeu_epi16(destination + i, _mm512_cvtps_ph(load(source + i), _MM_FROUND_NO_EXC));
+      const __m512 values = _mm512_cvtph_ps(_mm256_loadu_epi16(source + i));
+      if constexpr (sizeof(To) == 4) {
+        _mm512_storeu_ps(destination + i, values);
+      } else {
+        _mm512_storeu_pd(destination + i, _mm512_cvtps_pd(_mm512_castps512_ps256(values)));
+        _mm512_storeu_pd(destination + i + 8, _mm512_cvtps_pd(_mm512_extractf32x8_ps(values, 1)));
+      }
+    }
+  } else if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, Float16>) {
+    for (; i + 16 <= count; i += 16) {
+      __m512 values;
+      if constexpr (sizeof(From) == 4) {
+        values = load(source + i);
+      } else {
+        values = _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(load(source + i))),
+                                    _mm512_cvtpd_ps(load(source + i + 8)), 1);
+      }
+      _mm256_storeu_epi16(destination + i, _mm512_cvtps_ph(values, _MM_FROUND_NO_EXC));
     }
   }
 #endif

@@ -92,8 +92,8 @@ void depthwise_output(const Plan& plan, const View& x, const T* weight, const T*
     const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
     const int64_t count = plan.pixel_count(piece);
     y.fill(piece, [&](T* out) {
-      for (int64_t first = 0; first < count;
-           first += 4) {  // Four pixels share each load of a weight.
+      // Four pixels share each load of a weight.
+      for (int64_t first = 0; first < count; first += 4) {
         int64_t pixel[4];
         const T* window[4];
         unrolled<4>([&](int i) TG_LAMBDA {

@@ -42,9 +42,6 @@ void transpose_all(int64_t rows, int64_t columns, const T* source, int64_t sourc
   }
 }
 
-template <int64_t kStep>
-using Step = std::integral_constant<int64_t, kStep>;
-
 template <class T>
 void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Block& destination) {
   const T* from = reinterpret_cast<const T*>(source.data);
@@ -93,14 +90,6 @@ void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Bl
   });
 }
 
-Block flipped(const Block& block) {
-  return {block.data, block.dtype, block.column_stride, block.row_stride};
-}
-
-bool is_packed(const Block& block, int64_t rows, int64_t columns) {
-  return block.column_stride == 1 && (rows == 1 || block.row_stride == columns);
-}
-
 void copy_converting(int64_t rows, int64_t columns, const Block& source, const Block& destination) {
   constexpr int64_t kStage = 1024;
   alignas(64) char before[kStage * 8], after[kStage * 8];
@@ -114,7 +103,7 @@ void copy_converting(int64_t rows, int64_t columns, const Block& source, const B
     for (int64_t c = 0; c < columns; c += width) {
       const int64_t h = std::min(height, rows - r), w = std::min(width, columns - c);
       const Block from = source.at(r, c), to = destination.at(r, c);
-      const bool gathers = !is_packed(from, h, w), scatters = !is_packed(to, h, w);
+      const bool gathers = !from.is_packed(h, w), scatters = !to.is_packed(h, w);
       if (gathers) copy_block(h, w, from, {before, from.dtype, w, 1});
       convert(h * w, gathers ? before : from.data, from.dtype, scatters ? after : to.data,
               to.dtype);
@@ -129,9 +118,9 @@ void copy_block(int64_t rows, int64_t columns, const Block& source, const Block&
   if (rows == 0 || columns == 0) return;
   if (rows > 1 &&
       (columns == 1 || (destination.row_stride == 1 && destination.column_stride != 1))) {
-    return copy_block(columns, rows, flipped(source), flipped(destination));
+    return copy_block(columns, rows, source.transposed(), destination.transposed());
   }
-  if (is_packed(source, rows, columns) && is_packed(destination, rows, columns)) {
+  if (source.is_packed(rows, columns) && destination.is_packed(rows, columns)) {
     return convert(rows * columns, source.data, source.dtype, destination.data, destination.dtype);
   }
   if (source.dtype != destination.dtype) {

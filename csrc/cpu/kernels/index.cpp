@@ -1,7 +1,10 @@
 // Reading and writing through index tensors. Each slice of `listed` (index shape, rest) is paired
 // with the slice of `indexed` that the indices name.
+#include <atomic>
+
 #include "core/index_limits.h"
 #include "core/loop_nest.h"
+#include "cpu/block.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
@@ -10,7 +13,7 @@ namespace {
 
 constexpr int64_t kChunk = 512;
 
-// Works out where the slices lie, a chunk at a time.
+// Works out where the slices lie.
 class Offsets {
  public:
   Offsets(const kernel::Gather& attributes, const View& indexed, const View& listed, Views indices)
@@ -18,44 +21,38 @@ class Offsets {
         attributes_(attributes),
         indexed_(indexed),
         listed_(listed),
-        indices_(indices) {}
+        indices_(indices) {
+    const auto is_given = [](const View* index) { return index != nullptr; };
+    if (std::ranges::count_if(indices, is_given) == 1)
+      only_index_ = int(std::ranges::find_if(indices, is_given) - indices.begin());
+  }
 
   const Dims shape;
 
-  struct Chunk {
-    int64_t count;
-    const int64_t* indexed;
-    int64_t first_listed, listed_step;
-  };
-
-  // Calls `body(chunk)` in order, for the slices from `begin` to `end` along `axis` of the index
-  // shape. Returns false, early, on an index that is out of range.
-  template <class Body>
-  bool for_chunks(int axis, int64_t begin, int64_t end, const Body& body) const {
+  // Calls `visit(indexed offset, listed offset)` in order, for the slices from `begin` to `end`
+  // along `axis` of the index shape. Raises, perhaps after some calls, on an index that is out of
+  // range.
+  template <class Visit>
+  void for_each(int axis, int64_t begin, int64_t end, const Visit& visit) const {
     LoopNest nest(indices_.size() + 2);
-    for (int i = 0; i < shape.size(); ++i) {
+    const auto add_loop = [&](int i) {
       nest.add_loop(i == axis ? end - begin : shape[i], [&](size_t k) { return stride(k, i); });
+    };
+    // Where rows are short, the shared axis makes the longer loop. Its slices never meet.
+    const bool turns = axis >= 0 && shape.back() < 16 && end - begin >= 16;
+    for (int i = 0; i < shape.size(); ++i) {
+      if (!turns || i != axis) add_loop(i);
     }
+    if (turns) add_loop(axis);
     const LoopNest::Loop inner = nest.pop_loop();
     for (int64_t row = 0, rows = nest.count(); row < rows; ++row) {
-      for (int64_t start = 0; start < inner.size; start += kChunk) {
-        const auto origin = [&](size_t k) {
-          return (begin ? begin * stride(k, axis) : 0) + nest.offset(k, row) +
-                 start * inner.strides[k];
-        };
-        const int64_t count = std::min(kChunk, inner.size - start);
-        const int64_t own = origin(kOwn), own_step = inner.strides[kOwn];
-        alignas(64) int64_t offsets[kChunk];
-        for (int64_t i = 0; i < count; ++i) offsets[i] = own + i * own_step;
-        for (size_t j = 0; j < indices_.size(); ++j) {
-          if (!indices_[j]) continue;
-          const int64_t* values = indices_[j]->data<int64_t>() + origin(j + 2);
-          if (!add_index(int(j), values, inner.strides[j + 2], count, offsets)) return false;
-        }
-        body(Chunk{count, offsets, origin(kListed), inner.strides[kListed]});
-      }
+      const auto run_of = [&](size_t k) {
+        return Run{(begin ? begin * stride(k, axis) : 0) + nest.offset(k, row), inner.strides[k]};
+      };
+      const bool is_valid = only_index_ >= 0 ? visit_by_one_index(inner.size, run_of, visit)
+                                             : visit_in_chunks(inner.size, run_of, visit);
+      if (!is_valid) return check();
     }
-    return true;
   }
 
   // Raises for the first index that is out of range, if there is one.
@@ -66,19 +63,34 @@ class Offsets {
       const int64_t size = indexed_.shape[int(j)], lowest = attributes_.wraps_negatives ? -size : 0;
       LoopNest nest = outer_loops(index.shape, 0, {&index});
       const LoopNest::Loop inner = nest.pop_loop();
-      for (int64_t row = 0; row < nest.count(); ++row) {
-        const int64_t *values = index.data<int64_t>() + nest.offset(0, row),
-                      step = inner.strides[0];
-        uint64_t farthest = 0;
-        for_step(step, [&](auto step) {
-          for (int64_t i = 0; i < inner.size; ++i)
-            farthest = std::max<uint64_t>(farthest, values[i * step] - lowest);
-        });
-        for (int64_t i = 0; farthest >= uint64_t(size - lowest) && i < inner.size; ++i) {
+      // Calls `body(values, count)` on some of the index's runs of at most a chunk.
+      const int64_t step = inner.strides[0], runs = ceil_div(inner.size, kChunk);
+      const auto for_runs = [&](int64_t begin, int64_t end, const auto& body) {
+        for (int64_t run = begin; run < end; ++run) {
+          const int64_t start = run % runs * kChunk;
+          body(index.data<int64_t>() + nest.offset(0, run / runs) + start * step,
+               std::min(kChunk, inner.size - start));
+        }
+      };
+      std::atomic<bool> is_valid = true;
+      parallel_for(nest.count() * runs, std::min(kChunk, inner.size),
+                   [&](int64_t begin, int64_t end) {
+                     for_runs(begin, end, [&](const int64_t* values, int64_t count) {
+                       uint64_t farthest = 0;
+                       for_step(step, [&](auto step) {
+                         for (int64_t i = 0; i < count; ++i)
+                           farthest = std::max<uint64_t>(farthest, values[i * step] - lowest);
+                       });
+                       if (farthest >= uint64_t(size - lowest)) is_valid = false;
+                     });
+                   });
+      if (is_valid) continue;
+      for_runs(0, nest.count() * runs, [&](const int64_t* values, int64_t count) {
+        for (int64_t i = 0; i < count; ++i) {
           const int64_t value = values[i * step];
           if (value < lowest || value >= size) fail_index(attributes_, value, size);
         }
-      }
+      });
     }
   }
 
@@ -108,7 +120,51 @@ class Offsets {
   // Lets the compiler see the usual step.
   template <class Body>
   static void for_step(int64_t step, const Body& body) {
-    step == 1 ? body(std::integral_constant<int64_t, 1>()) : body(step);
+    step == 1 ? body(Step<1>()) : body(step);
+  }
+
+  struct Run {
+    int64_t first, step;
+  };
+
+  bool visit_by_one_index(int64_t count, const auto& run_of, const auto visit) const {
+    const Run own = run_of(kOwn), listed = run_of(kListed), index = run_of(only_index_ + 2);
+    const int64_t* values = indices_[only_index_]->data<int64_t>() + index.first;
+    const int64_t size = indexed_.shape[only_index_], stride = indexed_.strides[only_index_];
+    const int64_t wrap = attributes_.wraps_negatives ? size : 0;
+    const auto visit_all = [=](auto step, auto listed_step, auto own_step, auto stride) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) {
+        int64_t place = values[i * step];
+        if (uint64_t(place) >= uint64_t(size)) [[unlikely]] {
+          if (place >= 0 || (place += wrap) < 0) return false;
+        }
+        visit(own.first + i * own_step + place * stride, listed.first + i * listed_step);
+      }
+      return true;
+    };
+    const bool is_along_row = index.step == 1 && listed.step == 1 && own.step == 0 && stride == 1;
+    return is_along_row ? visit_all(Step<1>(), Step<1>(), Step<0>(), Step<1>())
+                        : visit_all(index.step, listed.step, own.step, stride);
+  }
+
+  bool visit_in_chunks(int64_t length, const auto& run_of, const auto visit) const {
+    const Run own = run_of(kOwn), listed = run_of(kListed);
+    for (int64_t start = 0; start < length; start += kChunk) {
+      const int64_t count = std::min(kChunk, length - start);
+      alignas(64) int64_t offsets[kChunk];
+      for (int64_t i = 0; i < count; ++i) offsets[i] = own.first + (start + i) * own.step;
+      for (size_t j = 0; j < indices_.size(); ++j) {
+        if (!indices_[j]) continue;
+        const Run index = run_of(j + 2);
+        const int64_t* values = indices_[j]->data<int64_t>() + index.first + start * index.step;
+        if (!add_index(int(j), values, index.step, count, offsets)) return false;
+      }
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i)
+        visit(offsets[i], listed.first + (start + i) * listed.step);
+    }
+    return true;
   }
 
   bool add_index(int axis, const int64_t* values, int64_t step, int64_t count,
@@ -129,6 +185,7 @@ class Offsets {
   const kernel::Gather& attributes_;
   const View &indexed_, &listed_;
   Views indices_;
+  int only_index_ = -1;  // Which one is not null, if the others are.
 };
 
 // For slices of one element, whose offsets would be far larger than the data if they were stored.
@@ -136,18 +193,14 @@ template <class T, class Move>
 void move_elements(const Offsets& offsets, bool writes, T* indexed, T* listed, const Move& move) {
   const int axis = offsets.axis_to_share(writes);
   const int64_t size = axis < 0 ? 1 : offsets.shape[axis];
-  // Whole cache lines of a last axis go to one thread.
-  const int64_t unit = axis == offsets.shape.size() - 1 && size >= 128 ? 64 : 1;
+  // A last axis is cut only once for each thread, so that runs stay long.
+  const bool cuts_rows = axis == offsets.shape.size() - 1 && size >= 128;
+  const int64_t unit =
+      cuts_rows ? std::min(round_up(ceil_div(size, host.num_threads()), 16), 4 * kChunk) : 1;
   const int64_t work = 4 * unit * (offsets.shape.product() / size);
   parallel_for(ceil_div(size, unit), work, [&](int64_t begin, int64_t end) {
-    const auto move_chunk = [=](const Offsets::Chunk chunk) {
-      T* other = listed + chunk.first_listed;
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < chunk.count; ++i, other += chunk.listed_step)
-        move(indexed[chunk.indexed[i]], *other);
-    };
-    if (!offsets.for_chunks(axis, begin * unit, std::min(end * unit, size), move_chunk))
-      offsets.check();
+    offsets.for_each(axis, begin * unit, std::min(end * unit, size),
+                     [=](int64_t a, int64_t b) { move(indexed[a], listed[b]); });
   });
 }
 
@@ -157,14 +210,9 @@ class Slices {
   Slices(const Offsets& offsets, const View& indexed, const View& listed, int axes, bool writes)
       : count_(offsets.shape.product()), indexed_offsets_(count_), listed_offsets_(count_) {
     int64_t next = 0;
-    const bool is_valid = offsets.for_chunks(-1, 0, 0, [&](const Offsets::Chunk& chunk) {
-      for (int64_t i = 0; i < chunk.count; ++i) {
-        indexed_offsets_[next + i] = chunk.indexed[i];
-        listed_offsets_[next + i] = chunk.first_listed + i * chunk.listed_step;
-      }
-      next += chunk.count;
+    offsets.for_each(-1, 0, 0, [&](int64_t a, int64_t b) {
+      indexed_offsets_[next] = a, listed_offsets_[next++] = b;
     });
-    if (!is_valid) offsets.check();
     count_ = next;
 
     int64_t finest = INT64_MAX;
@@ -307,11 +355,42 @@ void pair_up(const kernel::Gather& attributes, const View& indexed, const View& 
   }
 }
 
+// A small lookup in a vector or a matrix by a vector of indices needs no plan. Says if it was one.
+template <class T>
+bool look_up(const kernel::Gather& gather, const View& table, const View& index, const View& out) {
+  if (index.ndim() != 1 || table.ndim() > 2 || out.numel() >= 2 * kGrain) return false;
+  const int last = table.ndim() - 1;
+  const int64_t size = table.shape[0], width = last ? table.shape[1] : 1,
+                from_step = table.strides[last], to_step = out.strides[last];
+  const bool is_contiguous = from_step == 1 && to_step == 1;
+  if (width > 8 ? !is_contiguous : index.shape[0] > 64) return false;
+  const int64_t count = index.shape[0], index_step = index.strides[0], from_row = table.strides[0],
+                to_row = out.strides[0], wrap = gather.wraps_negatives ? size : 0;
+  const int64_t* indices = index.data<int64_t>();
+  const T* source = table.data<T>();
+  T* to = out.data<T>();
+  for (int64_t i = 0; i < count; ++i, to += to_row) {
+    const int64_t given = indices[i * index_step], place = given < 0 ? given + wrap : given;
+    if (uint64_t(place) >= uint64_t(size)) fail_index(gather, given, size);
+    const T* from = source + place * from_row;
+    if (width > 8) {
+      std::copy_n(from, width, to);
+    } else {
+#pragma GCC unroll 8
+      for (int64_t j = 0; j < 8; ++j) {
+        if (j < width) to[j * to_step] = from[j * from_step];
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 template <>
 void run(const kernel::Gather& gather, Views inputs, Views outputs) {
   with_bits_type(outputs[0]->dtype, [&]<class T> {
+    if (inputs.size() == 2 && look_up<T>(gather, *inputs[0], *inputs[1], *outputs[0])) return;
     pair_up<T>(gather, *inputs[0], *outputs[0], inputs.subspan(1), Read<T>());
   });
 }

@@ -4,6 +4,28 @@
 namespace tg::cpu {
 namespace {
 
+// Element by element, left to the compiler to vectorise.
+template <class T, class Function, int kArity, int kSingles>
+struct ScalarLoop {
+  static void loop(int64_t count, void* result, const void* a, const void* b, const void* c) {
+    const T *x = static_cast<const T*>(a), *y = static_cast<const T*>(b),
+            *z = static_cast<const T*>(c);
+    const T x0 = *x, y0 = *y, z0 = *z;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < count; ++i) {
+      T& out = static_cast<T*>(result)[i];
+      if constexpr (kArity == 1) {
+        out = T(Function()(x[i]));
+      } else if constexpr (kArity == 2) {
+        out = T(Function()(kSingles & 1 ? x0 : x[i], kSingles & 2 ? y0 : y[i]));
+      } else {
+        out = T(Function()(kSingles & 1 ? x0 : x[i], kSingles & 2 ? y0 : y[i],
+                           kSingles & 4 ? z0 : z[i]));
+      }
+    }
+  }
+};
+
 // The processor traps on both of the cases that are set apart.
 template <class T>
 T truncated_quotient(T a, T b) {
@@ -49,7 +71,7 @@ T integer_power(T base, T exponent) {
   add_loops<ScalarLoop, T, Opcode::opcode>(table, [] parameters { return value; })
 
 template <class T>
-void add_integer_loops(LoopTable& table) {
+void add_all(LoopTable& table) {
   constexpr uint64_t kBits = 8 * sizeof(T);
   LOOP(Copy, (T x), x);
   for (Opcode rounding : {Opcode::Floor, Opcode::Ceil, Opcode::Round, Opcode::Trunc}) {
@@ -85,9 +107,9 @@ void add_integer_loops(LoopTable& table) {
 
 }  // namespace
 
-void add_scalar_loops(LoopTable& table, DType dtype) {
+void add_integer_loops(LoopTable& table, DType dtype) {
   with_compute_type(dtype, [&]<class T> {
-    if constexpr (std::is_integral_v<T>) add_integer_loops<T>(table);
+    if constexpr (std::is_integral_v<T>) add_all<T>(table);
   });
 }
 

@@ -1,6 +1,6 @@
 // The recurrence of an LSTM. The gates are, in order: input, forget, candidate and output.
 #include "cpu/kernels/gemm.h"
-#include "cpu/kernels/rows.h"
+#include "cpu/kernels/vector_math.h"
 #include "cpu/lookahead.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"

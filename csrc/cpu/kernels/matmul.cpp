@@ -55,8 +55,8 @@ T dot(int64_t length, const T* a, const T* b) {
 template <class T>
 Vec<T> dots(int64_t count, int64_t length, Matrix<T> a, const T* b) {
   Vec<T> sums[kLanes<T>];
-  if (length >
-      256) {  // A long row repays its own horizontal sum, and is better read straight through.
+  // A long row repays its own horizontal sum, and is better read straight through.
+  if (length > 256) {
     T totals[kLanes<T>] = {};
     for (int64_t r = 0; r < count; ++r) totals[r] = dot(length, a.at(r, 0).data, b);
     return load(totals);

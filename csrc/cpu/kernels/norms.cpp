@@ -196,20 +196,25 @@ void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
     const T *g = inputs[0]->data<T>(), *x = inputs[1]->data<T>(),
             *weight = data_or_null<T>(inputs[2]);
     const T *mean = inputs[3]->data<T>(), *variance = inputs[4]->data<T>();
-    const auto gap = [=](int64_t at, int64_t c, int64_t n)
-                         TG_LAMBDA { return load(x + at, n) - load(mean + c, n); };
     const Scratch<double> totals(2 * channels);
-    sum_over_rows<T>(
-        rows, 2 * round_up(channels, 16), 2 * channels, totals.data(),
-        [&](int64_t first, int64_t count, T* sums) {
-          add_column_sums(count, channels, sums, [&](int64_t row, int64_t c, int64_t n) TG_LAMBDA {
-            const int64_t at = (first + row) * channels + c;
-            return load(g + at, n) * gap(at, c, n);
-          });
-          add_column_sums(count, channels, sums + channels,
-                          [&](int64_t row, int64_t c, int64_t n)
-                              TG_LAMBDA { return load(g + (first + row) * channels + c, n); });
-        });
+    sum_over_rows<T>(rows, 2 * round_up(channels, 16), 2 * channels, totals.data(),
+                     [&](int64_t first, int64_t count, T* sums) {
+                       for_vectors<T>(channels, [=](int64_t c, int64_t n) TG_LAMBDA {
+                         const Vec<T> centre = load(mean + c, n);
+                         Vec<T> products(0), gradients(0);
+                         for (int64_t at = first * channels + c; at < (first + count) * channels;
+                              at += channels) {
+                           // The processor cannot see that the next rows follow these columns.
+                           __builtin_prefetch(g + at + count * channels, 0, 2);
+                           __builtin_prefetch(x + at + count * channels, 0, 2);
+                           const Vec<T> gradient = load(g + at, n);
+                           products = fma(gradient, load(x + at, n) - centre, products);
+                           gradients += gradient;
+                         }
+                         store(sums + c, products, n);
+                         store(sums + channels + c, gradients, n);
+                       });
+                     });
     const Scratch<double> inverse(channels);
     for (int64_t c = 0; c < channels; ++c)
       totals[c] *= inverse[c] = 1 / std::sqrt(double(variance[c]) + norm.epsilon);

@@ -1,5 +1,5 @@
 // Max and average pooling, with vectors along the channels.
-#include "cpu/kernels/rows.h"
+#include "cpu/kernels/simd.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
@@ -128,7 +128,7 @@ class Windows {
 
 // Positions are integers that travel in float lanes.
 template <class T>
-using Position = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+using Position = IntegerOf<T>;
 template <class T>
 TG_INLINE Vec<T> position_bits(int64_t position) {
   return xsimd::bitwise_cast<T>(Vec<Position<T>>(Position<T>(position)));

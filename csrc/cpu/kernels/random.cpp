@@ -89,7 +89,7 @@ TG_INLINE T unit_interval(Bits bits) {
 
 template <class T>
 void draw_floats(Distribution distribution, Views inputs, const View& out) {
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  using Bits = std::make_unsigned_t<IntegerOf<T>>;
   const T a = T(inputs[2]->number()), b = T(inputs[3]->number());
   if (distribution == Distribution::Uniform) {
     const T highest = std::nextafter(b, a);  // Rounding must not reach b.

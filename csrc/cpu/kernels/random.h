@@ -1,3 +1,4 @@
+// The random draws that other kernels make.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Sums, products, maxima and minima over any axes.
+// Sums, sums of squares, products, maxima and minima over any axes.
 //
 // Floats are combined in their own type for at most 16 steps in a row, then in double. So a float32
 // sum of any length keeps a relative error near 1e-7, at the speed of a plain one.
@@ -17,6 +17,10 @@ using kernel::Reducer;
 constexpr int64_t kSteps = 16;    // Values combined in the narrow type.
 constexpr int64_t kStrip = 1024;  // Outputs, or converted inputs, handled at a time.
 
+constexpr bool adds(Reducer reducer) {
+  return reducer == Reducer::Sum || reducer == Reducer::SumOfSquares;
+}
+
 template <Reducer kReducer, class T>
 constexpr T identity() {
   using Limits = std::numeric_limits<T>;
@@ -27,7 +31,7 @@ constexpr T identity() {
 
 template <Reducer kReducer, class Value>
 TG_INLINE Value combine(Value a, Value b) {
-  if constexpr (kReducer == Reducer::Sum) {
+  if constexpr (adds(kReducer)) {
     return a + b;
   } else if constexpr (kReducer == Reducer::Product) {
     return a * b;
@@ -45,8 +49,14 @@ struct Reduction {
   using Total = std::conditional_t<kIsFloat, double, int64_t>;
   static constexpr T kIdentity = identity<kReducer, T>();
 
+  // Takes new elements into a partial result.
+  TG_INLINE static Vec<T> take(Vec<T> partial, Vec<T> elements) {
+    if constexpr (kReducer == Reducer::SumOfSquares) return fma(elements, elements, partial);
+    return combine<kReducer>(elements, partial);
+  }
+
   TG_INLINE static T across_lanes(Vec<T> values) {
-    if constexpr (kReducer == Reducer::Sum) return reduce_add(values);
+    if constexpr (adds(kReducer)) return reduce_add(values);
     if constexpr (kReducer == Reducer::Product) return reduce_mul(values);
     if (any(values != values)) return std::numeric_limits<T>::quiet_NaN();
     return kReducer == Reducer::Max ? reduce_max(values) : reduce_min(values);
@@ -59,15 +69,13 @@ struct Reduction {
         const int64_t end = std::min(length, i + kSteps * kStride);
         Vec<T> parts[4] = {kIdentity, kIdentity, kIdentity, kIdentity};
         for (; i + kStride <= end; i += kStride) {
-          unrolled<4>([&](int k) TG_LAMBDA {
-            parts[k] = combine<kReducer>(parts[k], load(x + i + k * kLanes<T>));
-          });
+          unrolled<4>([&](int k)
+                          TG_LAMBDA { parts[k] = take(parts[k], load(x + i + k * kLanes<T>)); });
         }
         Vec<T> all = combine<kReducer>(combine<kReducer>(parts[0], parts[1]),
                                        combine<kReducer>(parts[2], parts[3]));
         for (; i < end; i += kLanes<T>) {
-          all =
-              combine<kReducer>(all, load(x + i, std::min<int64_t>(end - i, kLanes<T>), kIdentity));
+          all = take(all, load(x + i, std::min<int64_t>(end - i, kLanes<T>), kIdentity));
         }
         total = combine<kReducer, Total>(total, across_lanes(all));
       }
@@ -77,30 +85,30 @@ struct Reduction {
     return total;
   }
 
+  // Takes `height` rows into `parts`, which start afresh if `is_first`.
+  TG_INLINE static void sweep(const T* top, int64_t stride, int64_t height, int64_t columns,
+                              T* parts, bool is_first) {
+    const auto take_rows = [&](int64_t c, int64_t n) TG_LAMBDA {
+      const auto row = [&](int64_t r) TG_LAMBDA { return load(top + r * stride + c, n); };
+      Vec<T> even = is_first ? Vec<T>(kIdentity) : load(parts + c), odd = kIdentity;
+      if (height % 2) odd = take(odd, row(height - 1));
+      for (int64_t r = 0; r + 1 < height; r += 2)
+        even = take(even, row(r)), odd = take(odd, row(r + 1));
+      store(parts + c, combine<kReducer>(even, odd));
+    };
+    for_vectors<T>(columns, take_rows);
+  }
+
   static void down_columns(const T* x, int64_t stride, int64_t rows, int64_t columns,
                            Total* totals) {
+    alignas(64) T parts[kStrip];
     for (int64_t first = 0; first < rows; first += kSteps) {
-      const T* top = x + first * stride;
-      const int64_t height = std::min(kSteps, rows - first);
-      alignas(64) T parts[kStrip];
-      if constexpr (kIsFloat) {
-        for_vectors<T>(columns, [&](int64_t c, int64_t n) TG_LAMBDA {
-          Vec<T> even = kIdentity,
-                 odd = height % 2 ? load(top + (height - 1) * stride + c, n) : even;
-          for (int64_t r = 0; r + 1 < height; r += 2) {
-            even = combine<kReducer>(even, load(top + r * stride + c, n));
-            odd = combine<kReducer>(odd, load(top + (r + 1) * stride + c, n));
-          }
-          store(parts + c, combine<kReducer>(even, odd));
-        });
-      } else {
-        std::copy_n(top, columns, parts);
-        for (int64_t r = 1; r < height; ++r) {
-          for (int64_t c = 0; c < columns; ++c) {
-            parts[c] = combine<kReducer>(parts[c], top[r * stride + c]);
-          }
-        }
-      }
+      const int64_t end = std::min(first + kSteps, rows);
+      int64_t row = first;
+      // Long rows go four at a time: more streams than that overrun the prefetcher.
+      for (; columns >= 256 && row + 4 <= end; row += 4)
+        sweep(x + row * stride, stride, 4, columns, parts, row == first);
+      if (row < end) sweep(x + row * stride, stride, end - row, columns, parts, row == first);
       for (int64_t c = 0; c < columns; ++c)
         totals[c] = combine<kReducer, Total>(totals[c], parts[c]);
     }
@@ -210,10 +218,11 @@ void reduce(const View& x, const View& out, AxisSet axes, bool averages) {
   const int64_t strips = ceil_div(strip.size, widest),
                 width = std::min(widest, round_up(ceil_div(strip.size, strips), 16));
   const int64_t groups = loops.kept.count() * strips, work = std::min(width, strip.size) * length;
-  const int64_t parts =
-      groups >= 32
-          ? 1
-          : std::clamp<int64_t>(std::min(work / (2 * kGrain), length / 32), 1, 64 / groups);
+  // One thread adds up the parts' totals from the others' caches, so wide parts must be few.
+  const int64_t shortest =
+      std::clamp<int64_t>(length / 2, 32, 32 + std::min(width, strip.size) / 4);
+  const int64_t most = std::min(work / (2 * kGrain), length / shortest);
+  const int64_t parts = groups >= 32 ? 1 : std::clamp<int64_t>(most & ~1, 1, 64 / groups);
 
   const auto width_of = [&](int64_t group) {
     return std::min(width, strip.size - group % strips * width);
@@ -276,6 +285,10 @@ void reduce_as(const kernel::Reduce& reduction, const View& x, const View& out) 
       return reduce<Reducer::Max, T>(x, out, reduction.axes, false);
     case Reducer::Min:
       return reduce<Reducer::Min, T>(x, out, reduction.axes, false);
+    case Reducer::SumOfSquares:
+      if constexpr (std::is_floating_point_v<T>)
+        reduce<Reducer::SumOfSquares, T>(x, out, reduction.axes, false);
+      return;
     default:
       return reduce<Reducer::Sum, T>(x, out, reduction.axes, reduction.reducer == Reducer::Mean);
   }

@@ -2,8 +2,19 @@
 #pragma once
 
 #include "cpu/kernels/vector_math.h"
+#include "cpu/parallel.h"
 
 namespace tg::cpu {
+
+// Calls `body(row, start, length)` for each row of `x`.
+template <class Body>
+void for_rows(const View& x, const Body& body) {
+  const int64_t length = x.ndim() ? x.shape.back() : 1;
+  if (length == 0) return;
+  parallel_for(x.numel() / length, 6 * length + 200, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) body(row, row * length, length);
+  });
+}
 
 // The sum of `term(position, count)`, which must be 0 in the lanes past `count`. It moves to a
 // double often enough to stay accurate for any length.

@@ -28,6 +28,9 @@ namespace tg::cpu {
 
 template <class T>
 using Vec = xsimd::batch<T>;
+// The integer as wide as T.
+template <class T>
+using IntegerOf = xsimd::as_integer_t<T>;
 template <class T>
 inline constexpr int kLanes = int(Vec<T>::size);
 template <class T>
@@ -72,7 +75,7 @@ template <class T>
 #endif
 
 // These touch only `count` elements, at most a vector. Lanes that are not loaded hold `rest`.
-template <class T>
+template <std::floating_point T>
 TG_INLINE Vec<T> load(const T* source, int64_t count, T rest = 0) {
 #if defined(TG_SANITIZE)
   return checked_load(source, count, rest);
@@ -100,6 +103,10 @@ TG_INLINE Vec<T> load(const T* source, int64_t count, T rest = 0) {
   return load(lanes);
 #endif
 #endif
+}
+
+TG_INLINE Vec<int64_t> load(const int64_t* source, int64_t count) {
+  return xsimd::bitwise_cast<int64_t>(load(reinterpret_cast<const double*>(source), count));
 }
 
 template <class T>

@@ -1,67 +1,102 @@
-// Softmax and cross-entropy, a row at a time.
+// Softmax and its gradient: a row at a time, or a band of neighbouring columns at a time.
 #include <cmath>
 
 #include "cpu/kernels/rows.h"
-#include "cpu/parallel.h"
 #include "cpu/run.h"
 
 namespace tg::cpu {
 namespace {
 
-using kernel::Reduction;
+// Some neighbouring columns of a (length, lines) matrix, and a value for each of them.
+template <class T>
+struct Band {
+  static constexpr int64_t kWidest = 256;
+  int64_t start, width, length, stride;
 
-// Calls `body(row, start, length)` for each row of `x`.
-template <class Body>
-void for_rows(const View& x, const Body& body) {
-  const int64_t length = x.ndim() ? x.shape.back() : 1;
-  if (length == 0) return;
-  parallel_for(x.numel() / length, 6 * length + 200, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) body(row, row * length, length);
-  });
-}
-
-// A row shorter than a vector would leave lanes idle, so rows go side by side, one in each lane.
-// Calls `body(first_row, count, columns)` with a vector for each column of `count` rows.
-template <class T, class Body>
-void for_narrow_rows(const View& x, const Body& body) {
-  const int64_t rows = x.shape[0], length = x.shape[1];
-  parallel_for(ceil_div(rows, kLanes<T>), 200 * length, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
-      const int64_t count = std::min<int64_t>(kLanes<T>, rows - first);
-      Vec<T> columns[kLanes<T>];
-      unrolled<kLanes<T>>([&](int r) TG_LAMBDA {
-        columns[r] = r < count ? load(x.data<T>() + (first + r) * length, length) : Vec<T>(0);
-      });
-      transpose(columns);
-      body(first, count, columns);
+  // Calls `body(position, column, count)` for each vector of some rows.
+  TG_INLINE void for_rows(int64_t first, int64_t end, const auto& body) const {
+    const Band band = *this;  // Stores cannot change what a copy holds.
+    for (int64_t row = first; row < end; ++row) {
+      for_vectors<T>(band.width, [&](int64_t c, int64_t n)
+                                     TG_LAMBDA { body(band.start + row * band.stride + c, c, n); });
     }
-  });
-}
-
-// How many labels count. Raises on one that is out of range.
-int64_t count_labels(const View& labels, int64_t classes, int64_t ignore_index) {
-  int64_t counted = 0;
-  for (int64_t label : std::span(labels.data<int64_t>(), labels.numel())) {
-    if (label == ignore_index) continue;
-    if (label < 0 || label >= classes) {
-      fail(Fault::Index, "cross_entropy: label ", label, " is out of range for ", classes,
-           " classes; labels run from 0 to ", classes - 1);
-    }
-    ++counted;
   }
-  return counted;
+  TG_INLINE void for_all(const auto& body) const { for_rows(0, length, body); }
+
+  // As `row_sum` does, it moves to doubles often enough to stay accurate.
+  TG_INLINE void sum(T* sums, const auto& term) const {
+    double totals[kWidest] = {};
+    for (int64_t first = 0; first < length; first += 64) {
+      std::fill_n(sums, round_up(width, kLanes<T>), 0);
+      for_rows(first, std::min(first + 64, length),
+               [&](int64_t at, int64_t c, int64_t n)
+                   TG_LAMBDA { store(sums + c, load(sums + c) + term(at, c, n)); });
+      for (int64_t c = 0; c < width; ++c) totals[c] += sums[c];
+    }
+    std::copy_n(totals, width, sums);
+  }
+};
+
+template <class T, class Body>
+void for_bands(const View& x, const Body& body) {
+  const int64_t lines = x.shape[1], length = x.shape[2];
+  const int64_t bands = std::max(ceil_div(lines, Band<T>::kWidest),
+                                 lines * length < kGrain ? 1 : host.num_threads() / x.shape[0]);
+  const int64_t width = round_up(ceil_div(lines, bands + (bands > 2) * (bands % 2)), 16),
+                used = ceil_div(lines, width);
+  parallel_for(x.shape[0] * used, 6 * length * width, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first = task % used * width;
+      body(Band<T>{task / used * length * lines + first, std::min(width, lines - first), length,
+                   lines});
+    }
+  });
 }
 
-double divisor_of(const kernel::CrossEntropy& loss, const View& logits, const View& labels) {
-  const int64_t counted = count_labels(labels, logits.shape[1], loss.ignore_index);
-  return loss.reduction == Reduction::Mean ? double(std::max<int64_t>(counted, 1)) : 1;
+template <class T>
+void softmax_down_columns(bool is_log, const View& input, const View& output) {
+  for_bands<T>(input, [=, x = input.data<T>(), y = output.data<T>()](const Band<T>& band) {
+    alignas(64) T largest[Band<T>::kWidest], sums[Band<T>::kWidest];
+    std::fill_n(largest, round_up(band.width, kLanes<T>), -kInfinity<T>);
+    band.for_all([&, x](int64_t at, int64_t c, int64_t n)
+                     TG_LAMBDA { store(largest + c, max(load(largest + c), load(x + at, n))); });
+    band.sum(sums, [&, x, y, is_log](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
+      const Vec<T> term = math::exp(load(x + at, n) - load(largest + c));
+      if (!is_log) store(y + at, term, n);
+      return term;
+    });
+    map_row(band.width, sums, [=](Vec<T> sum) { return is_log ? log(sum) : T(1) / sum; }, sums);
+    band.for_all([&, x, y, is_log](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
+      store(y + at,
+            is_log ? load(x + at, n) - load(largest + c) - load(sums + c)
+                   : load(y + at, n) * load(sums + c),
+            n);
+    });
+  });
 }
+
+// The gradient is `slope`, of the sum of `term` along a line.
+template <class T>
+struct SoftmaxGradient {
+  const T *g, *y;
+  bool is_log;
+
+  TG_INLINE Vec<T> term(int64_t at, int64_t n) const {
+    return is_log ? load(g + at, n) : load(g + at, n) * load(y + at, n);
+  }
+  TG_INLINE Vec<T> slope(int64_t at, int64_t n, Vec<T> total) const {
+    return is_log ? load(g + at, n) - math::exp(load(y + at, n)) * total
+                  : load(y + at, n) * (load(g + at, n) - total);
+  }
+};
 
 }  // namespace
 
 template <>
 void run(const kernel::Softmax& softmax, Views inputs, Views outputs) {
   with_float_type(inputs[0]->dtype, [&]<class T> {
+    if (!inputs[0]->is_contiguous())
+      return softmax_down_columns<T>(softmax.log, *inputs[0], *outputs[0]);
     for_rows(*inputs[0], [&](int64_t, int64_t start, int64_t length) {
       const T* x = inputs[0]->data<T>() + start;
       T* y = outputs[0]->data<T>() + start;
@@ -80,94 +115,22 @@ void run(const kernel::Softmax& softmax, Views inputs, Views outputs) {
 template <>
 void run(const kernel::SoftmaxBackward& softmax, Views inputs, Views outputs) {
   with_float_type(inputs[0]->dtype, [&]<class T> {
-    for_rows(*inputs[0], [&](int64_t, int64_t start, int64_t length) {
-      const T *g = inputs[0]->data<T>() + start, *y = inputs[1]->data<T>() + start;
-      T* dx = outputs[0]->data<T>() + start;
-      const T total = row_sum<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
-        return softmax.log ? load(g + i, n) : load(g + i, n) * load(y + i, n);
-      });
-      if (softmax.log) {
-        map_row(length, dx, [=](Vec<T> g, Vec<T> y) { return g - math::exp(y) * total; }, g, y);
-      } else {
-        map_row(length, dx, [=](Vec<T> g, Vec<T> y) { return y * (g - total); }, g, y);
-      }
-    });
-  });
-}
-
-// A row's statistics are its largest logit and its sum of exponentials. Kept apart, they lose
-// nothing to large logits.
-template <>
-void run(const kernel::CrossEntropy& loss, Views inputs, Views outputs) {
-  const View& logits = *inputs[0];
-  const double divisor = divisor_of(loss, logits, *inputs[1]);
-  const int64_t rows = logits.shape[0], classes = logits.shape[1],
-                *labels = inputs[1]->data<int64_t>();
-  with_float_type(logits.dtype, [&]<class T> {
-    const T* x = logits.data<T>();
-    T *maxima = outputs[1]->data<T>(), *sums = maxima + rows;
-    if (classes <= kLanes<T>) {
-      for_narrow_rows<T>(logits,
-                         [&](int64_t first, int64_t count, const Vec<T>* columns) TG_LAMBDA {
-                           Vec<T> largest = columns[0], sum(0);
-                           for (int64_t c = 1; c < classes; ++c) largest = max(largest, columns[c]);
-                           for (int64_t c = 0; c < classes; ++c)
-                             sum += math::exp(columns[c] - largest);
-                           store(maxima + first, largest, count);
-                           store(sums + first, sum, count);
-                         });
-    } else {
-      for_rows(logits, [&](int64_t row, int64_t start, int64_t) {
-        sums[row] = sum_exponentials(x + start, classes, maxima[row] = row_max(x + start, classes));
-      });
-    }
-    const Scratch<T> buffer(loss.reduction == Reduction::None ? 0 : rows);
-    T* losses = loss.reduction == Reduction::None ? outputs[0]->data<T>() : buffer.data();
-    map_row(rows, losses, [](Vec<T> sum) { return log(sum); }, sums);
-    double total = 0;
-    for (int64_t row = 0; row < rows; ++row) {
-      const bool counts = labels[row] != loss.ignore_index;
-      total += losses[row] =
-          counts ? losses[row] + (maxima[row] - x[row * classes + labels[row]]) : 0;
-    }
-    if (loss.reduction != Reduction::None) *outputs[0]->data<T>() = T(total / divisor);
-  });
-}
-
-template <>
-void run(const kernel::CrossEntropyBackward& loss, Views inputs, Views outputs) {
-  const View& logits = *inputs[1];
-  const double share = 1 / divisor_of(loss, logits, *inputs[2]);
-  const int64_t rows = logits.shape[0], classes = logits.shape[1],
-                *labels = inputs[2]->data<int64_t>();
-  with_float_type(logits.dtype, [&]<class T> {
-    const T *g = inputs[0]->data<T>(), *maxima = inputs[3]->data<T>(), *sums = maxima + rows;
+    const SoftmaxGradient<T> gradient{inputs[0]->data<T>(), inputs[1]->data<T>(), softmax.log};
     T* dx = outputs[0]->data<T>();
-    // Stores weight * (probabilities - one-hot label), from the exponentials of a row.
-    const auto finish_row = [&](int64_t row, const auto& exponentials) TG_LAMBDA {
-      const bool counts = labels[row] != loss.ignore_index;
-      const T weight = counts ? T(g[loss.reduction == Reduction::None ? row : 0] * share) : 0,
-              scale = weight / sums[row];
-      for_vectors<T>(classes, [&](int64_t i, int64_t n) TG_LAMBDA {
-        const Vec<T> scaled = exponentials(i, n) * scale;
-        const auto is_label = first_lanes<T>(labels[row] - i + 1) ^ first_lanes<T>(labels[row] - i);
-        store(dx + row * classes + i,
-              weight == 0 ? Vec<T>(0) : select(is_label, scaled - weight, scaled), n);
+    if (!inputs[0]->is_contiguous()) {
+      return for_bands<T>(*inputs[0], [=](const Band<T>& band) {
+        alignas(64) T totals[Band<T>::kWidest];
+        band.sum(totals,
+                 [=](int64_t at, int64_t, int64_t n) TG_LAMBDA { return gradient.term(at, n); });
+        band.for_all([=, &totals](int64_t at, int64_t c, int64_t n)
+                         TG_LAMBDA { store(dx + at, gradient.slope(at, n, load(totals + c)), n); });
       });
-    };
-    if (classes <= kLanes<T>) {
-      return for_narrow_rows<T>(
-          logits, [&](int64_t first, int64_t count, Vec<T>(&columns)[kLanes<T>]) TG_LAMBDA {
-            const Vec<T> largest = load(maxima + first, count);
-            for (int64_t c = 0; c < classes; ++c) columns[c] = math::exp(columns[c] - largest);
-            transpose(columns);
-            for (int64_t r = 0; r < count; ++r)
-              finish_row(first + r, [&](int64_t, int64_t) TG_LAMBDA { return columns[r]; });
-          });
     }
-    for_rows(logits, [&](int64_t row, int64_t start, int64_t) {
-      finish_row(row, [&](int64_t i, int64_t n) TG_LAMBDA {
-        return math::exp(load(logits.data<T>() + start + i, n) - maxima[row]);
+    for_rows(*inputs[0], [=](int64_t, int64_t start, int64_t length) {
+      const T total = row_sum<T>(
+          length, [=](int64_t i, int64_t n) TG_LAMBDA { return gradient.term(start + i, n); });
+      for_vectors<T>(length, [=](int64_t i, int64_t n) TG_LAMBDA {
+        store(dx + start + i, gradient.slope(start + i, n, total), n);
       });
     });
   });

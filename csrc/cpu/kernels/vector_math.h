@@ -22,10 +22,20 @@ TG_INLINE Vec<T> polynomial(Vec<T> x, std::type_identity_t<T> c0, Rest... rest) 
 // Unlike the processor's max and min, these keep a NaN from either side.
 template <class T>
 TG_INLINE Vec<T> maximum(Vec<T> a, Vec<T> b) {
+#if defined(__AVX512F__)  // The processor's give b if either is NaN.
+  if constexpr (std::is_same_v<T, float>) return _mm512_mask_max_ps(a, a == a, a, b);
+  if constexpr (std::is_same_v<T, double>) return _mm512_mask_max_pd(a, a == a, a, b);
+#endif
+  if constexpr (std::is_integral_v<T>) return max(a, b);
   return select((a > b) | (a != a), a, b);
 }
 template <class T>
 TG_INLINE Vec<T> minimum(Vec<T> a, Vec<T> b) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, float>) return _mm512_mask_min_ps(a, a == a, a, b);
+  if constexpr (std::is_same_v<T, double>) return _mm512_mask_min_pd(a, a == a, a, b);
+#endif
+  if constexpr (std::is_integral_v<T>) return min(a, b);
   return select((a < b) | (a != a), a, b);
 }
 
@@ -124,10 +134,28 @@ TG_INLINE Floats erf(Floats x) {
   return select(size < 1, near_zero, 1 - erfc_of_positive(size)) | (x & Floats(-0.f));
 }
 
-// Without AVX-512, xsimd's overflows a little early.
-inline Doubles exp(Doubles x) {
-  const auto is_huge = x > 709;
-  return xsimd::exp(select(is_huge, x - 1, x)) * select(is_huge, Doubles(M_E), Doubles(1));
+// As for floats, with Taylor's series to the 13th power, whose remainder is below 1e-17.
+TG_INLINE Doubles exp(Doubles x) {
+  constexpr double kRounder = 0x1.8p52;
+  x = select(x < -750, Doubles(-750), select(x > 710, Doubles(710), x));
+  const Doubles n = fma(x, Doubles(1.4426950408889634), Doubles(kRounder)) - kRounder;
+  const Doubles r = fma(n, Doubles(-0x1.a39ef35793c76p-33), fma(n, Doubles(-0x1.62e42feep-1), x));
+  const Doubles square = r * r;
+  const Doubles even = polynomial(square, 1. / 2, 1. / 24, 1. / 720, 1. / 40320, 1. / 3628800,
+                                  1. / 479001600),
+                odd = polynomial(square, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800,
+                                 1. / 6227020800);
+  const Doubles unscaled = fma(square, fma(r, odd, even), r) + 1;
+#if defined(__AVX512F__)
+  return _mm512_scalef_pd(unscaled, n);
+#else
+  // Adding kRounder also leaves a whole number in the low bits.
+  const auto power = [](Doubles k) {
+    return xsimd::bitwise_cast<double>(xsimd::bitwise_cast<uint64_t>(k + (kRounder + 1023)) << 52);
+  };
+  const Doubles half = (0.5 * n + kRounder) - kRounder;
+  return unscaled * power(half) * power(n - half);
+#endif
 }
 inline Doubles tanh(Doubles x) { return xsimd::tanh(x); }
 

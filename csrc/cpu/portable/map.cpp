@@ -8,14 +8,13 @@
 namespace tg::cpu {
 namespace {
 
-const std::array<LoopTable, kDTypeCount> kLoops = [] {
+std::array<LoopTable, kDTypeCount> tables_of(const auto&... add) {
   std::array<LoopTable, kDTypeCount> tables{};
-  for (int i = 0; i < kDTypeCount; ++i) {
-    add_scalar_loops(tables[i], compute_type(DType(i)));
-    add_vector_loops(tables[i], compute_type(DType(i)));
-  }
+  for (int i = 0; i < kDTypeCount; ++i) (add(tables[i], compute_type(DType(i))), ...);
   return tables;
-}();
+}
+const auto kLoops = tables_of(add_integer_loops, add_float_loops),
+           kComparisonLoops = tables_of(add_comparison_loops);
 
 constexpr int64_t kTileBudgetBytes = 24 << 10, kStackBytes = 16 << 10;
 
@@ -64,7 +63,7 @@ class Interpreter {
       data_[slot] = block.data;
       single_[slot] = false;
       typed &= block.dtype == compute_;
-      packed &= is_packed(block, rows_, columns_);
+      packed &= block.is_packed(rows_, columns_);
       transposed |= rows_ > 1 && block.row_stride == 1 && std::abs(block.column_stride) > 1;
     }
     if (packed && typed && fits_stack(program_, compute_, rows_ * columns_)) return run_whole();
@@ -123,10 +122,6 @@ class Interpreter {
     run_steps(count, [] {});
   }
 
-  static bool is_packed(const Block& block, int64_t rows, int64_t columns) {
-    return (columns == 1 || block.column_stride == 1) && (rows == 1 || block.row_stride == columns);
-  }
-
   char* buffer(int index) const { return buffers_ + index * tile_bytes_; }
 
   void set_single(int slot, const void* value, DType dtype) {
@@ -153,7 +148,7 @@ class Interpreter {
         continue;
       }
       single_[slot] = false;
-      const bool direct = block.dtype == compute_ && is_packed(block, height, width);
+      const bool direct = block.dtype == compute_ && block.is_packed(height, width);
       data_[slot] = direct ? block.data : buffer(slot);
       // A broadcast row, such as a bias, is the same in every tile.
       if (direct || is_output || (whole_rows && gathered_[slot] == block.data)) continue;
@@ -169,7 +164,7 @@ class Interpreter {
     for (int slot = 0; slot < ports && next_row < rows_ && is_one_run && program_.steps.size() > 2;
          ++slot) {
       if (!fixed_[slot] && blocks_[slot].dtype == compute_ &&
-          is_packed(blocks_[slot], height, width)) {
+          blocks_[slot].is_packed(height, width)) {
         upcoming.push_back(blocks_[slot].at(next_row, next_column).data);
       }
     }
@@ -287,11 +282,58 @@ void map_in_pieces(const kernel::Map& map, const Blocks& blocks, const LoopNest&
   map_in_pieces(map, blocks, nest, rows.size, columns.size);
 }
 
+// A small matrix of any strides is one block, with its rows along the output's.
+void map_matrix(const kernel::Map& map, Views inputs, Views outputs) {
+  const View& leader = *outputs[0];
+  const int across =
+                leader.shape[1] > 1 && (leader.shape[0] == 1 ||
+                                        std::abs(leader.strides[1]) <= std::abs(leader.strides[0])),
+            down = 1 - across;
+  Blocks blocks;
+  for (Views views : {inputs, outputs}) {
+    for (const View* view : views) {
+      blocks.push_back({view->data(), view->dtype, broadcast_stride(*view, down, 2),
+                        broadcast_stride(*view, across, 2)});
+    }
+  }
+  map_block(*map.program, map.compute, blocks.data(), leader.shape[down], leader.shape[across]);
+}
+
+// Runs a lone comparison of contiguous rows or numbers, if that is what the program is.
+bool try_comparing(const Program& program, DType compute, const Block* blocks, int64_t rows,
+                   int64_t columns) {
+  const Block& out = blocks[program.inputs];
+  if (out.dtype != DType::Bool || program.steps.size() > 1 || !program.constants.empty())
+    return false;
+  const Program::Step& step = program.steps[0];
+  const auto& loops = kComparisonLoops[int(compute)][int(step.opcode)];
+  if (!loops[0] || out.column_stride != 1 || (rows > 1 && columns < 64)) return false;
+  Block sides[2];
+  int64_t numbers[2];
+  int singles = 0;
+  for (int i : {0, 1}) {
+    Block& side = sides[i] = blocks[step.arguments[i]];
+    if (side.dtype != compute && side.row_stride == 0 && side.column_stride == 0) {
+      convert(1, side.data, side.dtype, &numbers[i], compute);
+      side = {reinterpret_cast<char*>(&numbers[i]), compute, 0, 0};
+    }
+    if (side.dtype != compute || uint64_t(side.column_stride) > 1) return false;
+    singles |= (side.column_stride == 0) << i;
+  }
+  if (singles == 3) return false;
+  for (int64_t r = 0; r < rows; ++r) {
+    loops[singles](columns, out.at(r, 0).data, sides[0].at(r, 0).data, sides[1].at(r, 0).data,
+                   nullptr);
+  }
+  return true;
+}
+
 }  // namespace
 
 void map_block(const Program& program, DType compute, const Block* blocks, int64_t rows,
                int64_t columns) {
   if (program.is_copy()) return copy_block(rows, columns, blocks[0], blocks[1]);
+  if (try_comparing(program, compute, blocks, rows, columns)) return;
   Interpreter(program, compute, blocks, rows, columns).run();
 }
 
@@ -301,13 +343,20 @@ void run(const kernel::Map& map, Views inputs, Views outputs) {
   if (count == 0) return;
   const Program& program = *map.program;
   const bool is_small = count * program.cost < 2 * kGrain;
-  if (is_small && !program.is_copy() && fits_stack(program, map.compute, count) &&
-      Interpreter(program, map.compute, nullptr, 1, count).try_running(inputs, outputs)) {
+  if (is_small && program.is_copy()) {
+    const View &from = *inputs[0], &to = *outputs[0];
+    if (const int64_t given = flat_size(to) == count ? flat_size(from) : 0; given == count) {
+      return convert(count, from.data(), from.dtype, to.data(), to.dtype);
+    } else if (given == 1) {
+      return copy_block(1, count, {from.data(), from.dtype, 0, 0}, {to.data(), to.dtype, 0, 1});
+    }
+  } else if (is_small && fits_stack(program, map.compute, count) &&
+             Interpreter(program, map.compute, nullptr, 1, count).try_running(inputs, outputs)) {
     return;
   }
   Blocks blocks;
   if (!as_flat_blocks(inputs, count, blocks) || !as_flat_blocks(outputs, count, blocks)) {
-    return map_strided(map, inputs, outputs);
+    return (is_small && outputs[0]->ndim() == 2 ? map_matrix : map_strided)(map, inputs, outputs);
   }
   if (is_small) return map_block(program, map.compute, blocks.data(), 1, count);
   map_in_pieces(map, blocks, LoopNest(blocks.size()), 1, count);

@@ -121,7 +121,7 @@ void add_all(LoopTable& table) {
 
 }  // namespace
 
-void add_vector_loops(LoopTable& table, DType dtype) {
+void add_float_loops(LoopTable& table, DType dtype) {
   if (is_float(dtype)) with_float_type(dtype, [&]<class T> { add_all<T>(table); });
 }
 

@@ -1,0 +1,127 @@
+// Cross-entropy from logits, and its gradient.
+#include <cmath>
+
+#include "core/index_limits.h"
+#include "cpu/kernels/rows.h"
+#include "cpu/run.h"
+
+namespace tg::cpu {
+namespace {
+
+using kernel::Reduction;
+
+// A row shorter than a vector would leave lanes idle, so rows go side by side, one in each lane.
+// Calls `body(first_row, count, columns)` with a vector for each column of `count` rows.
+template <class T, class Body>
+void for_narrow_rows(const View& x, const Body& body) {
+  const int64_t rows = x.shape[0], length = x.shape[1];
+  parallel_for(ceil_div(rows, kLanes<T>), 200 * length, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * kLanes<T>; first < end * kLanes<T>; first += kLanes<T>) {
+      const int64_t count = std::min<int64_t>(kLanes<T>, rows - first);
+      Vec<T> columns[kLanes<T>];
+      unrolled<kLanes<T>>([&](int r) TG_LAMBDA {
+        columns[r] = r < count ? load(x.data<T>() + (first + r) * length, length) : Vec<T>(0);
+      });
+      transpose(columns);
+      body(first, count, columns);
+    }
+  });
+}
+
+// How many labels count. Raises on one that is out of range.
+int64_t count_labels(const View& labels, int64_t classes, int64_t ignore_index) {
+  int64_t counted = 0;
+  for (int64_t label : std::span(labels.data<int64_t>(), labels.numel())) {
+    if (label == ignore_index) continue;
+    if (label < 0 || label >= classes) fail_label(label, classes);
+    ++counted;
+  }
+  return counted;
+}
+
+double divisor_of(const kernel::CrossEntropy& loss, const View& logits, const View& labels) {
+  const int64_t counted = count_labels(labels, logits.shape[1], loss.ignore_index);
+  return loss.reduction == Reduction::Mean ? double(std::max<int64_t>(counted, 1)) : 1;
+}
+
+}  // namespace
+
+// A row's statistics are its largest logit and its sum of exponentials. Kept apart, they lose
+// nothing to large logits.
+template <>
+void run(const kernel::CrossEntropy& loss, Views inputs, Views outputs) {
+  const View& logits = *inputs[0];
+  const double divisor = divisor_of(loss, logits, *inputs[1]);
+  const int64_t rows = logits.shape[0], classes = logits.shape[1],
+                *labels = inputs[1]->data<int64_t>();
+  with_float_type(logits.dtype, [&]<class T> {
+    const T* x = logits.data<T>();
+    T *maxima = outputs[1]->data<T>(), *sums = maxima + rows;
+    if (classes <= kLanes<T>) {
+      for_narrow_rows<T>(logits,
+                         [&](int64_t first, int64_t count, const Vec<T>* columns) TG_LAMBDA {
+                           Vec<T> largest = columns[0], sum(0);
+                           for (int64_t c = 1; c < classes; ++c) largest = max(largest, columns[c]);
+                           for (int64_t c = 0; c < classes; ++c)
+                             sum += math::exp(columns[c] - largest);
+                           store(maxima + first, largest, count);
+                           store(sums + first, sum, count);
+                         });
+    } else {
+      for_rows(logits, [&](int64_t row, int64_t start, int64_t) {
+        sums[row] = sum_exponentials(x + start, classes, maxima[row] = row_max(x + start, classes));
+      });
+    }
+    const Scratch<T> buffer(loss.reduction == Reduction::None ? 0 : rows);
+    T* losses = loss.reduction == Reduction::None ? outputs[0]->data<T>() : buffer.data();
+    map_row(rows, losses, [](Vec<T> sum) { return log(sum); }, sums);
+    double total = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      const bool counts = labels[row] != loss.ignore_index;
+      total += losses[row] =
+          counts ? losses[row] + (maxima[row] - x[row * classes + labels[row]]) : 0;
+    }
+    if (loss.reduction != Reduction::None) *outputs[0]->data<T>() = T(total / divisor);
+  });
+}
+
+template <>
+void run(const kernel::CrossEntropyBackward& loss, Views inputs, Views outputs) {
+  const View& logits = *inputs[1];
+  const double share = 1 / divisor_of(loss, logits, *inputs[2]);
+  const int64_t rows = logits.shape[0], classes = logits.shape[1],
+                *labels = inputs[2]->data<int64_t>();
+  with_float_type(logits.dtype, [&]<class T> {
+    const T *g = inputs[0]->data<T>(), *maxima = inputs[3]->data<T>(), *sums = maxima + rows;
+    T* dx = outputs[0]->data<T>();
+    // Stores weight * (probabilities - one-hot label), from the exponentials of a row.
+    const auto finish_row = [&](int64_t row, const auto& exponentials) TG_LAMBDA {
+      const bool counts = labels[row] != loss.ignore_index;
+      const T weight = counts ? T(g[loss.reduction == Reduction::None ? row : 0] * share) : 0,
+              scale = weight / sums[row];
+      for_vectors<T>(classes, [&](int64_t i, int64_t n) TG_LAMBDA {
+        const Vec<T> scaled = exponentials(i, n) * scale;
+        const auto is_label = first_lanes<T>(labels[row] - i + 1) ^ first_lanes<T>(labels[row] - i);
+        store(dx + row * classes + i,
+              weight == 0 ? Vec<T>(0) : select(is_label, scaled - weight, scaled), n);
+      });
+    };
+    if (classes <= kLanes<T>) {
+      return for_narrow_rows<T>(
+          logits, [&](int64_t first, int64_t count, Vec<T>(&columns)[kLanes<T>]) TG_LAMBDA {
+            const Vec<T> largest = load(maxima + first, count);
+            for (int64_t c = 0; c < classes; ++c) columns[c] = math::exp(columns[c] - largest);
+            transpose(columns);
+            for (int64_t r = 0; r < count; ++r)
+              finish_row(first + r, [&](int64_t, int64_t) TG_LAMBDA { return columns[r]; });
+          });
+    }
+    for_rows(logits, [&](int64_t row, int64_t start, int64_t) {
+      finish_row(row, [&](int64_t i, int64_t n) TG_LAMBDA {
+        return math::exp(load(logits.data<T>() + start + i, n) - maxima[row]);
+      });
+    });
+  });
+}
+
+}  // namespace tg::cpu
