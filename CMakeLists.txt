@@ -53,6 +53,9 @@ target_compile_options(portable_kernels PRIVATE -O3)
 # Each instruction set is a library of its own, so that the linker cannot hand one's copy of an
 # inline function to another.
 glob_sources(kernel_sources cpu/kernels/*.cpp)
+# GCC interleaves independent chains of steps only when asked to schedule.
+set_source_files_properties(csrc/cpu/kernels/float_loops.cpp PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 function(add_kernel_library isa)
   set(target tg_kernels_${isa})
   add_library(${target} MODULE ${kernel_sources} $<TARGET_OBJECTS:portable_kernels>)

@@ -255,7 +255,7 @@ void bind_tensor_type(py::module_& module) {
         return new_instance(cls, detach(x), requires_grad);
       },
       "A new leaf of class cls that shares the tensor's memory.", 0));
-  type.attr("__array_priority__") = 1000;  // So that masked arrays leave `array + tensor` to us.
+  type.attr("__array_priority__") = 1000;
 }
 
 }  // namespace tg::python

@@ -130,8 +130,8 @@ Tensor avg_pool2d(const Tensor& x, const Dims& size, const Dims& stride, const D
 Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size) {
   const char* op = "adaptive_avg_pool2d";
   const Geometry geometry = adaptive(op, x, output_size);
-  // Whole planes that are contiguous need not be turned to have their channels last.
-  const bool has_planes = x.view().is_contiguous() && x.shape().from(2).product() > 1;
+  // Whole planes need not be turned to have their channels last.
+  const bool has_planes = x.strides()[1] != 1 && x.shape().from(2).product() > 1;
   if (geometry.shape.from(2) == Dims{1, 1} && has_planes && is_float(x.dtype()))
     return mean(x, Dims{2, 3}, true);
   return averages(op, x, geometry, kernel::Pooling::kCountInside);

@@ -74,6 +74,13 @@ void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Bl
   } else if (to_column == 1 && from_column == 0) {
     return each_row([&](const T* in, T* out) { std::fill_n(out, columns, *in); });
   }
+  if (from_column == 0) {
+    return each_row([=](const T* in, T* out) TG_LAMBDA {
+      const T value = *in;
+#pragma GCC unroll 8
+      for (int64_t c = 0; c < columns; ++c) out[c * to_column] = value;
+    });
+  }
   // With these strides known, the compiler uses shuffles.
   const auto copy_by = [&](auto from_step, auto to_step) TG_LAMBDA {
     each_row([=](const T* in, T* out) TG_LAMBDA {

@@ -33,6 +33,22 @@ struct VectorLoop {
   }
 };
 
+// For a long chain of dependent steps. Four chains, interleaved, keep the processor's units busy.
+template <class T, class Function, int kArity, int kSingles>
+struct InterleavedLoop {
+  static void loop(int64_t count, void* result, const void* a, const void* b, const void* c) {
+    const T* x = static_cast<const T*>(a);
+    T* out = static_cast<T*>(result);
+    int64_t i = 0;
+    for (; i + 4 * kLanes<T> <= count; i += 4 * kLanes<T>) {
+      Vec<T> values[4];
+      unrolled<4>([&](int k) TG_LAMBDA { values[k] = Function()(load(x + i + k * kLanes<T>)); });
+      unrolled<4>([&](int k) TG_LAMBDA { store(out + i + k * kLanes<T>, values[k]); });
+    }
+    if (i < count) VectorLoop<T, Function, 1, 0>::loop(count - i, out + i, x + i, b, c);
+  }
+};
+
 // One copy of a long function of two arguments serves every mix of single and full ones.
 template <class T, class Function>
 [[gnu::noinline]] void costly_loop(int64_t count, T* out, const T* a, const T* b, int singles) {
@@ -68,16 +84,11 @@ void add_all(LoopTable& table) {
   LOOP(Round, (V x), nearbyint(x));
   LOOP(Trunc, (V x), trunc(x) | (x & V(T(-0.0))));
   LOOP(Sqrt, (V x), sqrt(x));
-  LOOP(Exp, (V x), math::exp(x));
   LOOP(Expm1, (V x), math::expm1(x));
   LOOP(Log, (V x), log(x));
   LOOP(Log1p, (V x), select(x == V(0), x, log1p(x)));
-  LOOP(Sigmoid, (V x), math::sigmoid(x));
-  LOOP(Tanh, (V x), math::tanh(x));
   LOOP(Sin, (V x), sin(x));
   LOOP(Cos, (V x), cos(x));
-  LOOP(Gelu, (V x), x * math::normal_cdf(x));
-  LOOP(GeluSlope, (V x), math::gelu_slope(x));
   LOOP(Erf, (V x), math::erf(x));
   LOOP(Erfc, (V x), math::erfc(x));
   LOOP(Erfinv, (V x), math::erfinv(x));
@@ -107,6 +118,14 @@ void add_all(LoopTable& table) {
   LOOP(MulAdd, (V a, V b, V c), fma(a, b, c));
   LOOP(SubMul, (V a, V b, V c), fnma(a, b, c));
   LOOP(Where, (V condition, V a, V b), select(condition == V(0), b, a));
+#undef LOOP
+#define LOOP(opcode, value) \
+  add_loops<InterleavedLoop, T, opcode>(table, [](V x) TG_LAMBDA { return value; })
+  LOOP(Exp, math::exp(x));
+  LOOP(Sigmoid, math::sigmoid(x));
+  LOOP(Tanh, math::tanh(x));
+  LOOP(Gelu, x * math::normal_cdf(x));
+  LOOP(GeluSlope, math::gelu_slope(x));
 #undef LOOP
 #define LOOP(opcode, function) \
   add_loops<CostlyLoop, T, opcode>(table, [](V a, V b) TG_LAMBDA { return function(a, b); })

@@ -197,11 +197,20 @@ void move_elements(const Offsets& offsets, bool writes, T* indexed, T* listed, c
   const bool cuts_rows = axis == offsets.shape.size() - 1 && size >= 128;
   const int64_t unit =
       cuts_rows ? std::min(round_up(ceil_div(size, host.num_threads()), 16), 4 * kChunk) : 1;
-  const int64_t work = 4 * unit * (offsets.shape.product() / size);
+  // They then fight over the cache line at each cut, which only a larger job repays.
+  const int64_t work =
+      (cuts_rows && offsets.shape.size() > 1 ? 1 : 4) * unit * (offsets.shape.product() / size);
   parallel_for(ceil_div(size, unit), work, [&](int64_t begin, int64_t end) {
     offsets.for_each(axis, begin * unit, std::min(end * unit, size),
                      [=](int64_t a, int64_t b) { move(indexed[a], listed[b]); });
   });
+}
+
+// The processor cannot guess which row comes next.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_row(const T* row, int64_t length) {
+  for (int64_t j = 0; j < std::min<int64_t>(length, 1024); j += 64 / sizeof(T))
+    __builtin_prefetch(row + j);
 }
 
 // Longer slices, whose offsets serve for every part of the rest.
@@ -286,10 +295,7 @@ class Slices {
     };
     if (is_contiguous()) {
       return each_run([&](int64_t i, T* a, T* b) {
-        // The processor cannot guess which row comes next.
-        const T* later = indexed + a_offsets[std::min(i + 2, last - 1)];
-        for (int64_t j = 0; j < std::min<int64_t>(length, 1024); j += 64 / sizeof(T))
-          __builtin_prefetch(later + j);
+        prefetch_row(indexed + a_offsets[std::min(i + 2, last - 1)], length);
         move.run(a, b, length);
       });
     }
@@ -363,17 +369,21 @@ bool look_up(const kernel::Gather& gather, const View& table, const View& index,
   const int64_t size = table.shape[0], width = last ? table.shape[1] : 1,
                 from_step = table.strides[last], to_step = out.strides[last];
   const bool is_contiguous = from_step == 1 && to_step == 1;
-  if (width > 8 ? !is_contiguous : index.shape[0] > 64) return false;
+  if (width > 8 ? !is_contiguous : index.shape[0] > (width > 1 ? 1024 : 64)) return false;
   const int64_t count = index.shape[0], index_step = index.strides[0], from_row = table.strides[0],
                 to_row = out.strides[0], wrap = gather.wraps_negatives ? size : 0;
   const int64_t* indices = index.data<int64_t>();
   const T* source = table.data<T>();
+  const bool is_large = size * width > 16 * kGrain;
   T* to = out.data<T>();
   for (int64_t i = 0; i < count; ++i, to += to_row) {
     const int64_t given = indices[i * index_step], place = given < 0 ? given + wrap : given;
     if (uint64_t(place) >= uint64_t(size)) fail_index(gather, given, size);
     const T* from = source + place * from_row;
     if (width > 8) {
+      const int64_t later = indices[std::min(i + 2, count - 1) * index_step];
+      if (is_large && uint64_t(later) < uint64_t(size))
+        prefetch_row(source + later * from_row, width);
       std::copy_n(from, width, to);
     } else {
 #pragma GCC unroll 8

@@ -25,7 +25,7 @@ struct Product {
     std::swap(m, n);
     std::swap(a, b);
     for (Matrix<T>* matrix : {&a, &b, &addend, &c}) *matrix = matrix->transposed();
-    for (Block& block : extras) std::swap(block.row_stride, block.column_stride);
+    for (Block& block : extras) block = block.transposed();
   }
 };
 
@@ -48,6 +48,20 @@ T dot(int64_t length, const T* a, const T* b) {
     total += reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
   return T(total);
+}
+
+// Cut by its length alone.
+template <class T>
+T long_dot(int64_t length, const T* a, const T* b) {
+  constexpr int64_t kParts = 16;
+  if (length < 4 * kGrain) return dot(length, a, b);
+  const int64_t share = round_up(ceil_div(length, kParts), 64);
+  double parts[kParts];
+  parallel_tasks(kParts, [&](int64_t part) {
+    const int64_t start = part * share;
+    parts[part] = dot(std::min(share, length - start), a + start, b + start);
+  });
+  return T(std::accumulate(parts, parts + kParts, 0.0));
 }
 
 // The dot products of `count` rows, at most a vector's worth, with b. Interleaving them in pairs
@@ -125,7 +139,7 @@ void multiply_block(const Product<T>& p, int64_t row, int64_t column, int64_t m,
     if (panels) return multiply_panels(m, n, p.k, a, *panels, sums, addend);
     if (!suits_dots(p.n, p.k, a, b)) return multiply(m, n, p.k, a, b, sums, addend);
     if (p.m * p.n == 1) {
-      *sums.data = dot(p.k, a.data, b.data) + (addend.data ? *addend.data : 0);
+      *sums.data = long_dot(p.k, a.data, b.data) + (addend.data ? *addend.data : 0);
       return;
     }
     for_vectors<T>(m, [&](int64_t first, int64_t count) {
@@ -332,7 +346,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
   });
 }
 
-// Exact, and rare enough to be left to the compiler's vectoriser.
+// Exact, and too rare to deserve tiles of its own.
 void integer_matmul(const View& a, const View& b, const View& out) {
   const LoopNest batches = outer_loops(out.shape, 2, {&a, &b, &out});
   const int64_t m = out.shape[out.ndim() - 2], n = out.shape.back(), k = a.shape.back();
@@ -360,10 +374,17 @@ void integer_matmul(const View& a, const View& b, const View& out) {
       const Matrix rows = with_rows(of_item(x, 0).at(first, 0), count, rows_copy.data()),
                    c = of_item(z, 2).at(first, 0);
       for (int64_t j = 0; j < n; ++j) {
-        for (int64_t i = 0; i < count; ++i) {
-          const int64_t* row = rows.data + i * rows.row_stride;
-          c.data[i * c.row_stride + j * c.column_stride] =
-              std::inner_product(row, row + k, columns.data + j * columns.row_stride, int64_t{0});
+        // Four rows share each load of the column. Those past the end repeat the last.
+        for (int64_t i = 0; i < count; i += 4) {
+          const auto row = [&](int r) { return std::min(i + r, count - 1); };
+          Vec<int64_t> sums[4] = {0, 0, 0, 0};
+          for_vectors<int64_t>(k, [&](int64_t at, int64_t lanes) TG_LAMBDA {
+            const Vec<int64_t> column = load(columns.data + j * columns.row_stride + at, lanes);
+            unrolled<4>([&](int r) TG_LAMBDA {
+              sums[r] += column * load(rows.data + row(r) * rows.row_stride + at, lanes);
+            });
+          });
+          unrolled<4>([&](int r) TG_LAMBDA { *c.at(row(r), j).data = reduce_add(sums[r]); });
         }
       }
     }

@@ -40,10 +40,11 @@ struct Band {
 template <class T, class Body>
 void for_bands(const View& x, const Body& body) {
   const int64_t lines = x.shape[1], length = x.shape[2];
-  const int64_t bands = std::max(ceil_div(lines, Band<T>::kWidest),
-                                 lines * length < kGrain ? 1 : host.num_threads() / x.shape[0]);
-  const int64_t width = round_up(ceil_div(lines, bands + (bands > 2) * (bands % 2)), 16),
-                used = ceil_div(lines, width);
+  // Threads would fight over the cache line between two bands, which only a large matrix repays.
+  const int64_t sharers =
+      lines * length < 4 * kGrain ? 1 : ceil_div(host.num_threads(), x.shape[0]);
+  const int64_t bands = round_up(ceil_div(lines, Band<T>::kWidest), sharers);
+  const int64_t width = round_up(ceil_div(lines, bands), 16), used = ceil_div(lines, width);
   parallel_for(x.shape[0] * used, 6 * length * width, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t first = task % used * width;
