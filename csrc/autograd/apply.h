@@ -35,7 +35,7 @@ constexpr Bits other_factors(Bits needed) { return (needed & 1) << 1 | (needed >
 inline bool decompose_fused_ops = false;
 
 // The inputs that need a gradient; none when nothing is being recorded.
-inline Bits needed_gradients(Inputs inputs) {
+[[gnu::always_inline]] inline Bits needed_gradients(Inputs inputs) {
   Bits needed = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (requires_grad(inputs[i])) needed |= Bits{1} << std::min<size_t>(i, 63);

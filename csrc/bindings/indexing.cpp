@@ -58,7 +58,7 @@ Subscripts to_subscripts(py::handle key) {
   Subscripts subscripts;
   if (PyTuple_Check(key.ptr())) {
     for (py::handle item : py::reinterpret_borrow<py::tuple>(key))
-      subscripts.push_back(to_subscript(item.ptr()));
+      subscripts.emplace_back(to_subscript(item.ptr()));
   } else {
     subscripts.push_back(to_subscript(key.ptr()));
   }

@@ -66,9 +66,10 @@ struct Gather {
 };
 
 // values (index shape, rest), indices as for Gather -> updates (n indexed axes, rest) in order.
-// Every index is checked before the first write.
+// Every index is checked before the first write, unless it is known to be in range.
 struct Scatter : Gather {
   Flag adds;
+  Flag is_in_range = false;
 };
 
 // contiguous bool mask -> (count, ndim) coordinates of its true elements; contiguous.

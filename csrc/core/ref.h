@@ -66,7 +66,7 @@ class Ref {
     std::swap(target_, other.target_);
     return *this;
   }
-  ~Ref() {
+  [[gnu::always_inline]] ~Ref() {
     if (target_ && --target_->references == 0) destroy(target_);
   }
 

@@ -2,7 +2,7 @@
 
 namespace tg {
 
-void destroy(TensorImpl* tensor) {
+[[gnu::noinline]] void destroy(TensorImpl* tensor) {
   if (tensor->node) tensor->node->forget(*tensor);
   delete tensor;
 }

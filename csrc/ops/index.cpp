@@ -89,7 +89,7 @@ struct Take {
       g = remove_batch(g, *level);
       indices[0] = remove_batch(indices[0], *level);
     }
-    put_(whole, indexing, indices, g, true);
+    put_(whole, {name, indexing.axes, indexing.wraps_negatives, true}, indices, g, true);
     pass.give(0, std::move(whole));
   }
 };
@@ -108,7 +108,7 @@ struct Put {
       fail(Fault::Shape, name, ": values of shape ", values.shape(),
            " do not broadcast to the indexed shape ", plan.listed_shape);
     }
-    submit_indexed(kernel::Scatter{{name, indexing.wraps_negatives}, adds},
+    submit_indexed(kernel::Scatter{{name, indexing.wraps_negatives}, adds, indexing.is_in_range},
                    values.view().broadcast_to(plan.listed_shape).permuted(plan.listed_order),
                    indices, x.view().permuted(plan.indexed_order));
     return alias(x);

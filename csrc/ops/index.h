@@ -11,6 +11,7 @@ struct Indexing {
   const char* op;
   Dims axes;  // The axes that the index tensors run over, in rising order.
   bool wraps_negatives = false;
+  bool is_in_range = false;  // Known, as in a backward pass. It spares a write its first look.
 };
 
 // The indices broadcast together. Their shape replaces the indexed axes if those are neighbours,

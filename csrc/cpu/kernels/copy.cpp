@@ -68,7 +68,7 @@ void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Bl
         for_vectors<T>(columns, [&](int64_t c, int64_t n) TG_LAMBDA { store(out + c, value, n); });
       });
     }
-    if (to_column == 1 && from_row == 1 && std::min(rows, columns) > 2) {
+    if (to_column == 1 && from_row == 1 && std::min(rows, columns) > 2 && rows * columns > 32) {
       return transpose_all(rows, columns, from, from_column, to, to_row);
     }
   } else if (to_column == 1 && from_column == 0) {

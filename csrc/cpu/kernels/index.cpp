@@ -346,11 +346,11 @@ struct Add {
 
 template <class T, class Move>
 void pair_up(const kernel::Gather& attributes, const View& indexed, const View& listed,
-             Views indices, Move move) {
+             Views indices, Move move, bool checks_first = false) {
   const Offsets offsets(attributes, indexed, listed, indices);
   if (listed.numel() == 0) return offsets.check();
   if (listed.numel() == offsets.shape.product()) {
-    if (Move::kWrites) offsets.check();
+    if (checks_first) offsets.check();
     return move_elements(offsets, Move::kWrites, indexed.data<T>(), listed.data<T>(), move);
   }
   const Slices slices(offsets, indexed, listed, int(indices.size()), Move::kWrites);
@@ -409,7 +409,7 @@ template <>
 void run(const kernel::Scatter& scatter, Views inputs, Views outputs) {
   const View& out = *outputs[0];
   const auto put = [&]<class T>(auto move) {
-    pair_up<T>(scatter, out, *inputs[0], inputs.subspan(1), move);
+    pair_up<T>(scatter, out, *inputs[0], inputs.subspan(1), move, !scatter.is_in_range);
   };
   if (!scatter.adds) {
     with_bits_type(out.dtype, [&]<class T> { put.template operator()<T>(Write<T>()); });
