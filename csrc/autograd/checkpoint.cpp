@@ -10,7 +10,7 @@
 namespace tg {
 namespace {
 
-View bytes_of(const Ref<Storage>& storage) {
+View as_bytes(const Ref<Storage>& storage) {
   return {storage, {0}, DType::UInt8, {storage->bytes}, {1}};
 }
 
@@ -24,7 +24,7 @@ void copy_unnoticed(const View& source, const View& destination) {
 
 View snapshot(const Ref<Storage>& storage) {
   const View copy = Tensor::empty({storage->bytes}, DType::UInt8, *storage->backend).view();
-  copy_unnoticed(bytes_of(storage), copy);
+  copy_unnoticed(as_bytes(storage), copy);
   return copy;
 }
 
@@ -45,13 +45,15 @@ Tensor at_levels(const Tensor& tensor, const Levels& levels) {
 // depends on, so that a second run either sees the same values or raises.
 class Segment final : public Counted, public Observer {
  public:
-  struct Value {
+  // What a node of the segment saved.
+  struct SavedValue {
     Tensor tensor;
     uint64_t version;
     Levels levels;
     bool is_wanted = true;
   };
 
+  // A second run has no `again`.
   explicit Segment(std::function<void()> again) : again_(std::move(again)) {}
 
   void run(const std::function<void()>& body) {
@@ -74,12 +76,12 @@ class Segment final : public Counted, public Observer {
   bool is_replay() const { return !again_; }
   bool made(const Storage& storage) const { return storage.born >= start_; }
 
-  const Value& value(size_t index) {
+  const SavedValue& value(size_t index) {
     if (!values[index].tensor) replay();
     return values[index];
   }
 
-  std::vector<Value> values;
+  std::vector<SavedValue> values;
 
  private:
   struct Source {
@@ -107,7 +109,7 @@ class Segment final : public Counted, public Observer {
       std::vector<Source> present;
       ~Rewind() {
         for (const auto& [storage, version, values] : present) {
-          copy_unnoticed(values, bytes_of(storage));
+          copy_unnoticed(values, as_bytes(storage));
           storage->version = version;
         }
       }
@@ -119,7 +121,7 @@ class Segment final : public Counted, public Observer {
         continue;
       }
       rewind.present.push_back({storage, storage->version, snapshot(storage)});
-      copy_unnoticed(before, bytes_of(storage));
+      copy_unnoticed(before, as_bytes(storage));
     }
     const Ref second(new Segment({}));
     const GradMode mode(true);
@@ -158,7 +160,7 @@ void destroy(Dropped* dropped) {
 }
 
 Tensor Dropped::recompute() const {
-  const Segment::Value& value = segment->value(index);
+  const Segment::SavedValue& value = segment->value(index);
   return value.tensor.view().storage->current_version() == value.version ? alias(value.tensor)
                                                                          : Tensor();
 }
@@ -179,7 +181,7 @@ void run_checkpointed(const std::function<void()>& run, std::function<void()> ag
   const Ref segment(new Segment(std::move(again)));
   segment->run(run);
   // They were kept so far, because the function may differentiate its own results.
-  for (Segment::Value& value : segment->values) value.tensor = {};
+  for (Segment::SavedValue& value : segment->values) value.tensor = {};
 }
 
 }  // namespace tg

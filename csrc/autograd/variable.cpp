@@ -1,7 +1,5 @@
 #include "autograd/variable.h"
 
-#include "core/submit.h"
-
 namespace tg {
 namespace {
 
@@ -11,7 +9,7 @@ struct Leaf final : Node {
   void backward(Backward&) override {}
 };
 
-Node& graph_node(const char* op, const Tensor& tensor) {
+Node& required_node(const char* op, const Tensor& tensor) {
   if (!requires_grad(tensor)) {
     fail(Fault::Runtime, op, ": the tensor does not require grad; call requires_grad_() on it");
   }
@@ -58,7 +56,7 @@ void set_requires_grad(const Tensor& tensor, bool required) {
 }
 
 void retain_grad(const Tensor& tensor) {
-  graph_node("retain_grad", tensor).outputs[tensor->output_index].keeper = tensor.get();
+  required_node("retain_grad", tensor).outputs[tensor->output_index].keeper = tensor.get();
 }
 
 bool retains_grad(const Tensor& tensor) {
@@ -86,7 +84,7 @@ void set_grad(const Tensor& tensor, Tensor gradient) {
 }
 
 std::shared_ptr<Hook> add_hook(const Tensor& tensor, Hook hook) {
-  auto& hooks = graph_node("register_hook", tensor).hooks;
+  auto& hooks = required_node("register_hook", tensor).hooks;
   std::erase_if(hooks, [](const auto& entry) { return !*entry.second; });
   return hooks.emplace_back(tensor->output_index, std::make_shared<Hook>(std::move(hook))).second;
 }
@@ -174,33 +172,6 @@ void track_view(const Tensor& view, const Tensor& source) {
   view->is_shared = source->is_shared = true;
   view->history = view->base->history;
   view->follows_base = (!base || source->follows_base) && (view->node || !requires_grad(source));
-}
-
-bool can_move(const Tensor& tensor) {
-  return !tensor->base && !tensor->is_shared && !tensor.view().storage->exported;
-}
-
-void move_to_contiguous(const Tensor& tensor) {
-  const Tensor moved = tensor.new_empty(tensor.shape());
-  const View old = tensor.view();
-  submit_copy(old, moved.view());
-  if (tensor.view().storage.get() != old.storage.get())
-    return;  // Another thread moved it meanwhile.
-  moved.view().storage->version = tensor.view().storage->version;  // The values have not changed.
-  tensor->view = moved.view();
-  tensor->hidden_layout = false;
-}
-
-bool is_exclusive(const Tensor& tensor) {
-  if (!tensor.unique() || tensor->node) return false;
-  if (tensor->base && tensor->base.unique()) tensor->base = {};
-  const View& view = tensor.view();
-  const Storage* storage = view.storage.get();
-  for (; storage->batch; storage = storage->batch->samples.get()) {
-    if (storage->references > 1 || storage->batch->stride != storage->bytes) return false;
-  }
-  return storage->references - storage->queues == 1 && !storage->exported &&
-         view.numel() * size_of(view.dtype) == view.storage->bytes && view.is_dense();
 }
 
 }  // namespace tg

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/node.h"
+#include "autograd/sharing.h"
 
 namespace tg {
 
@@ -26,16 +27,5 @@ void set_history(const Tensor& tensor, Edge edge);
 void track_view(const Tensor& view, const Tensor& source);
 // The tensor of which this is still a view; null if none.
 const Tensor& base_of(const Tensor& tensor);
-
-// A tensor that shares its memory with no other can move to contiguous memory unnoticed.
-bool can_move(const Tensor& tensor);
-void move_to_contiguous(const Tensor& tensor);
-// Called before anything that shows strides or shares memory.
-inline void reveal_layout(const Tensor& tensor) {
-  if (tensor->hidden_layout) move_to_contiguous(tensor);
-}
-
-// Whether nobody else can see this tensor's memory, so that it may be overwritten.
-bool is_exclusive(const Tensor& tensor);
 
 }  // namespace tg

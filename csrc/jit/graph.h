@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/instruction.h"
-#include "core/small_vector.h"
 
 namespace tg::jit {
 
@@ -25,11 +24,15 @@ struct Operand {
   int value = -1;  // The run-time value that is this number, or this view's offset; -1 if fixed.
   View view;       // Without a storage.
 
-  // Inside a stage:
+  // Inside a stage, the axis of which each block gets a part. Or else all blocks see the whole, or
+  // each has a partial sum of its own.
   static constexpr int kShared = -1, kPartial = -2;
-  int split =
-      kShared;  // The axis of which each block gets a part. A partial sum has one for each block.
+  int split = kShared;
 
+  // The one number that is fixed in a plan.
+  static Operand zero() { return {kNumber, -1, {}}; }
+  bool is_zero() const { return buffer == kNumber && value < 0; }
+  bool is_absent() const { return buffer == kAbsent; }
   bool is_memory() const { return buffer >= 0; }
   Operand with(View other) const { return {buffer, value, std::move(other)}; }
   Operand transposed() const { return with(view.transposed()); }
@@ -45,6 +48,8 @@ struct Node {
     return std::get_if<Kind>(&kernel);
   }
   bool is_removed() const { return outputs.empty(); }
+  void remove() { *this = {}; }
+
   // A matmul or a forward convolution: two factors and an addend, and perhaps an epilogue.
   bool is_product() const {
     const auto* convolution = as<kernel::Convolution>();
@@ -56,31 +61,46 @@ struct Node {
     return !is_removed() && as<kernel::Matmul>() && !program && outputs[0].view.ndim() == 2 &&
            is_float(outputs[0].view.dtype);
   }
-  bool is_copy() const { return as<kernel::Map>() && program->is_copy(); }
+  bool is_copy() const { return !is_removed() && as<kernel::Map>() && program->is_copy(); }
   void set_program(Program new_program);
 
-  // Calls `visit(operand, is_output)` for each operand that is memory.
-  template <class Self, class Visit>
-  static void for_memory(Self& node, const Visit& visit) {
-    for (auto& input : node.inputs) {
-      if (input.is_memory()) visit(input, false);
-    }
-    for (auto& output : node.outputs) {
-      if (output.is_memory()) visit(output, true);
-    }
+  // Counts through the inputs, and then the outputs.
+  const Operand& operand(size_t i) const {
+    return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
   }
+  Operand& operand(size_t i) { return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]; }
+  bool writes(int buffer) const { return std::ranges::count(outputs, buffer, &Operand::buffer); }
 
   // Rough time, in vector-speed element operations.
   double work() const;
 };
+
+// Calls `visit(operand, is_output)` for each operand that is memory, of a node or of a part of one.
+void for_memory(auto& node, const auto& visit) {
+  for (auto& input : node.inputs) {
+    if (input.is_memory()) visit(input, false);
+  }
+  for (auto& output : node.outputs) {
+    if (output.is_memory()) visit(output, true);
+  }
+}
+
+// Whether `test(operand, is_output)` holds for all of those.
+bool all_memory(const auto& node, const auto& test) {
+  bool holds = true;
+  for_memory(node, [&](const Operand& operand, bool is_output) {
+    holds = holds && test(operand, is_output);
+  });
+  return holds;
+}
 
 Node copy_node(const Operand& source, const Operand& destination);
 
 // Consecutive nodes that run block by block: each block goes through all of them without waiting.
 struct Stage {
   size_t first, count;
-  int64_t units = 1,
-          blocks = 1;  // Every split axis is a multiple of `units`; a block is a range of them.
+  // Every split axis is a multiple of `units`, and a block is a range of them.
+  int64_t units = 1, blocks = 1;
 };
 
 struct Graph {
@@ -91,32 +111,23 @@ struct Graph {
   // A new contiguous temporary.
   Operand add_temporary(const Dims& shape, DType dtype);
   void drop_removed_nodes();
+  // The same, after putting `added[i]` before each node i.
+  void insert_nodes(std::vector<std::vector<Node>> added);
   // If there are no stages yet, makes each node one.
   void give_stages();
+  std::span<const Node> nodes_of(const Stage& stage) const {
+    return std::span(nodes).subspan(stage.first, stage.count);
+  }
 
   // These two err towards false.
   bool same(const Operand& a, const Operand& b) const;
   bool disjoint(const Operand& a, const Operand& b) const;
   // Whether the operand is every element of its buffer, once.
   bool covers(const Operand& operand) const;
+  // Whether this output of the node leaves nothing of what its buffer held.
+  bool overwrites(const Node& node, const Operand& output) const;
   // Whether each block of its stage touches just one contiguous slab of the buffer.
   bool is_cut_in_slabs(const Operand& operand) const;
 };
-
-// For each buffer, the nodes that touch it, in order and once each.
-using Users = std::vector<std::vector<int>>;
-Users users_of_buffers(const Graph& graph);
-// Whether a node strictly between these two may write some of the operand.
-bool is_written_between(const Graph& graph, const Users& users, const Operand& operand, int after,
-                        int before);
-
-// Which nodes must come before and after each node. May hold repeats.
-struct Dependencies {
-  std::vector<std::vector<int>> before, after;
-  explicit Dependencies(const Graph& graph);
-};
-
-std::string describe(const Graph& graph, const Node& node);
-std::string describe(const Graph& graph);
 
 }  // namespace tg::jit

@@ -1,6 +1,5 @@
 #include "jit/index_checks.h"
 
-#include "core/backend.h"
 #include "core/index_limits.h"
 
 namespace tg::jit {

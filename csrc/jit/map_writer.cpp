@@ -1,30 +1,32 @@
 #include "jit/map_writer.h"
 
+#include "core/program_builder.h"
+
 namespace tg::jit {
 
 using Value = ProgramBuilder::Value;
 
-std::optional<Elementwise> Elementwise::of(const Node& node) {
+std::optional<ElementwisePart> ElementwisePart::of(const Node& node) {
   if (const auto* map = node.as<kernel::Map>()) {
     const bool tests_truth = node.is_copy() && node.outputs[0].view.dtype == DType::Bool &&
                              node.inputs[0].view.dtype != DType::Bool;
     if (tests_truth) return std::nullopt;
-    return Elementwise{map->compute, node.program, node.inputs, node.outputs};
+    return ElementwisePart{map->compute, node.program, node.inputs, node.outputs};
   }
   if (!node.is_product() || !is_float(node.inputs[0].view.dtype)) return std::nullopt;
-  Elementwise part{node.inputs[0].view.dtype,
-                   node.program ? node.program : std::make_shared<Program>(copy_program()),
-                   {node.inputs.begin() + 2, node.inputs.end()},
-                   node.outputs};
+  ElementwisePart part{node.inputs[0].view.dtype,
+                       node.program ? node.program : std::make_shared<Program>(copy_program()),
+                       {node.inputs.begin() + 2, node.inputs.end()},
+                       node.outputs};
   part.inputs[0] = {};
   return part;
 }
 
-std::optional<Elementwise> Elementwise::reshaped(const Dims& new_shape) const {
+std::optional<ElementwisePart> ElementwisePart::reshaped(const Dims& new_shape) const {
   if (new_shape.product() != shape().product()) return std::nullopt;
-  Elementwise result = *this;
+  ElementwisePart result = *this;
   bool fits = true;
-  Node::for_memory(result, [&](Operand& operand, bool) {
+  for_memory(result, [&](Operand& operand, bool) {
     const View full = operand.view.broadcast_to(shape());
     const std::optional<Dims> strides = reshaped_strides(shape(), full.strides, new_shape);
     if ((fits = fits && strides)) operand.view = full.restrided(new_shape, *strides);
@@ -32,10 +34,11 @@ std::optional<Elementwise> Elementwise::reshaped(const Dims& new_shape) const {
   return fits ? std::optional(std::move(result)) : std::nullopt;
 }
 
-bool can_interleave(const Graph& graph, const Elementwise& first, const Elementwise& second) {
+bool can_interleave(const Graph& graph, const ElementwisePart& first,
+                    const ElementwisePart& second) {
   bool reads_result = false, is_safe = true;
-  Node::for_memory(first, [&](const Operand& a, bool a_writes) {
-    Node::for_memory(second, [&](const Operand& b, bool b_writes) {
+  for_memory(first, [&](const Operand& a, bool a_writes) {
+    for_memory(second, [&](const Operand& b, bool b_writes) {
       if ((!a_writes && !b_writes) || graph.disjoint(a, b)) return;
       is_safe = is_safe && graph.same(a, b);
       if (!a_writes || b_writes) return;
@@ -47,7 +50,8 @@ bool can_interleave(const Graph& graph, const Elementwise& first, const Elementw
   return reads_result && is_safe;
 }
 
-void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Elementwise> parts) {
+void write_elementwise(const Graph& graph, Node& node,
+                       std::initializer_list<ElementwisePart> parts) {
   using Entries = std::vector<std::pair<Operand, Value>>;
   const DType compute = parts.begin()->compute;
   ProgramBuilder builder;
@@ -57,7 +61,7 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
         entries, [&](const auto& entry) { return graph.same(entry.first, operand); });
   };
   const auto read = [&](const Operand& operand) {
-    if (operand.buffer == Operand::kNumber && operand.value < 0) return builder.constant(0);
+    if (operand.is_zero()) return builder.constant(0);
     if (const auto written = find(writes, operand); written != writes.end()) {
       const bool is_bool = operand.view.dtype == DType::Bool;
       return is_bool ? builder.step(Opcode::NotEqual, {written->second, builder.constant(0)})
@@ -67,7 +71,7 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
     return known != reads.end() ? known->second
                                 : reads.emplace_back(operand, builder.input()).second;
   };
-  for (const Elementwise& part : parts) {
+  for (const ElementwisePart& part : parts) {
     std::vector<Value> arguments;
     for (const Operand& input : part.inputs) arguments.push_back(read(input));
     const std::vector<Value> results = builder.include(*part.program, arguments);
@@ -83,7 +87,7 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
   for (auto [output, value] : writes) {
     std::vector<Value> overwritten;
     for (const auto& [input, input_value] : reads) {
-      const bool is_product = input.buffer == Operand::kAbsent;
+      const bool is_product = input.is_absent();
       if (is_product ? node.outputs.empty() : !graph.disjoint(input, output))
         overwritten.push_back(input_value);
       // A lone copy would convert directly, and skip the rounding to the compute type.
@@ -96,8 +100,7 @@ void write_elementwise(const Graph& graph, Node& node, std::initializer_list<Ele
   }
   node.inputs.resize(node.is_product() ? 3 : 0);
   for (const auto& [input, value] : reads) {
-    if (input.buffer != Operand::kAbsent && builder.keep_if_used(value))
-      node.inputs.push_back(input);
+    if (!input.is_absent() && builder.keep_if_used(value)) node.inputs.push_back(input);
   }
   node.set_program(builder.finish());
 }

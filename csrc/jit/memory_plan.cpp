@@ -2,11 +2,7 @@
 
 #include <map>
 
-#ifdef TG_SANITIZE
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
-#endif
+#include "jit/dependencies.h"
 
 namespace tg::jit {
 namespace {
@@ -57,15 +53,15 @@ int64_t place_all(std::vector<Lifetime> lifetimes, std::vector<MemoryPlan::Place
 
 }  // namespace
 
-MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffers.size()) {
+MemoryPlan::MemoryPlan(const Graph& graph) : places(graph.buffers.size()) {
   std::vector<size_t> stage_of;
   for (size_t stage = 0; stage < graph.stages.size(); ++stage)
     stage_of.insert(stage_of.end(), graph.stages[stage].count, stage);
-  while (stage_of.size() < graph.nodes.size())
-    stage_of.push_back(stage_of.size());  // No stages yet.
+  // Until stages are formed, each node is one.
+  while (stage_of.size() < graph.nodes.size()) stage_of.push_back(stage_of.size());
   std::vector<bool> in_slabs(graph.buffers.size(), true);
   for (const Node& node : graph.nodes) {
-    Node::for_memory(node, [&](const Operand& operand, bool) {
+    for_memory(node, [&](const Operand& operand, bool) {
       if (!graph.is_cut_in_slabs(operand)) in_slabs[operand.buffer] = false;
     });
   }
@@ -74,12 +70,11 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffe
   std::vector<Lifetime> in_arena, local;
   for (int index = 0; index < int(graph.buffers.size()); ++index) {
     const Buffer& buffer = graph.buffers[index];
-    if (size_t(index) < storages && !buffer.is_temporary()) places[index].kind = Place::Storage;
+    if (!buffer.is_temporary()) places[index].kind = Place::Storage;
     if (!buffer.is_temporary() || users[index].empty()) continue;
     const size_t first = users[index].front(), last = users[index].back();
-    const auto is_this = [&](const Operand& output) { return output.buffer == index; };
-    if (in_slabs[index] && stage_of[first] == stage_of[last] &&
-        std::ranges::any_of(graph.nodes[first].outputs, is_this)) {
+
+    if (in_slabs[index] && stage_of[first] == stage_of[last] && graph.nodes[first].writes(index)) {
       const Stage& stage = graph.stages[stage_of[first]];
       places[index].kind = Place::Local;
       local.push_back(
@@ -91,29 +86,6 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t storages) : places(graph.buffe
   }
   arena_bytes = place_all(std::move(in_arena), places);
   local_bytes = place_all(std::move(local), places);
-}
-
-Fences MemoryPlan::spread_out() {
-  Fences fences;
-  for (Place& place : places) {
-    if (place.kind != Place::Arena && place.kind != Place::Local) continue;
-    const bool is_local = place.kind == Place::Local;
-    int64_t& top = is_local ? fences.local_bytes : fences.arena_bytes;
-    const int64_t size = round_up(place.bytes, 64) + 256;
-    (is_local ? fences.local : fences.in_arena).emplace_back(top + place.bytes, size - place.bytes);
-    place.offset = std::exchange(top, top + size);
-  }
-  arena_bytes = fences.arena_bytes;
-  local_bytes = fences.local_bytes;
-  return fences;
-}
-
-void Fences::put_up(char* arena, int workers) const {
-  for (const auto& [offset, bytes] : in_arena) ASAN_POISON_MEMORY_REGION(arena + offset, bytes);
-  for (int worker = 0; worker < workers; ++worker) {
-    char* own = arena + arena_bytes + worker * local_bytes;
-    for (const auto& [offset, bytes] : local) ASAN_POISON_MEMORY_REGION(own + offset, bytes);
-  }
 }
 
 }  // namespace tg::jit

@@ -10,7 +10,7 @@ namespace {
 struct Pass {
   std::string name;
   void (*run)(Graph&);
-  bool is_for_cpu = false;
+  bool is_only_for_cpu = false;
 };
 
 const Pass kPasses[] = {
@@ -32,12 +32,12 @@ const Pass kPasses[] = {
     {"pack_weights", pack_weights, true},
 };
 
-std::optional<std::vector<std::string>> chosen;
+std::optional<std::vector<std::string>> chosen_passes;
 
 constexpr int64_t kSpareBytes = 24 << 20;
 
 int64_t memory_of(const Graph& graph) {
-  const MemoryPlan plan(graph, 0);
+  const MemoryPlan plan(graph);
   return plan.arena_bytes + plan.local_bytes;
 }
 
@@ -45,20 +45,20 @@ int64_t memory_of(const Graph& graph) {
 
 void optimise(Graph& graph, Device device) {
   const auto is_chosen = [&](const Pass& pass) {
-    if (pass.is_for_cpu && device.type != Device::Type::Cpu) return false;
-    return !chosen || std::ranges::count(*chosen, pass.name);
+    if (pass.is_only_for_cpu && device.type != Device::Type::Cpu) return false;
+    return !chosen_passes || std::ranges::count(*chosen_passes, pass.name);
   };
   const int64_t budget = memory_of(graph) * 3 / 2 + kSpareBytes;
-  Graph hopeful = graph;
-  for (const Pass& pass : kPasses | std::views::filter(is_chosen)) pass.run(hopeful);
-  if (memory_of(hopeful) <= budget) {
-    graph = std::move(hopeful);
+  Graph candidate = graph;
+  for (const Pass& pass : kPasses | std::views::filter(is_chosen)) pass.run(candidate);
+  if (memory_of(candidate) <= budget) {
+    graph = std::move(candidate);
     return;
   }
   // Moving work can keep many results alive at once. Go again, and undo any pass that does.
   for (const Pass& pass : kPasses | std::views::filter(is_chosen)) {
-    pass.run(hopeful = graph);
-    if (memory_of(hopeful) <= budget) graph = std::move(hopeful);
+    pass.run(candidate = graph);
+    if (memory_of(candidate) <= budget) graph = std::move(candidate);
   }
 }
 
@@ -75,7 +75,7 @@ void choose_passes(std::optional<std::vector<std::string>> names) {
     if (!std::ranges::count(pass_names(), name))
       fail(Fault::Value, "there is no jit pass named '", name, "'");
   }
-  chosen = std::move(names);
+  chosen_passes = std::move(names);
 }
 
 }  // namespace tg::jit

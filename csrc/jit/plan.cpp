@@ -5,6 +5,7 @@
 #include "core/describe.h"
 #include "core/profile.h"
 #include "core/submit.h"
+#include "jit/describe.h"
 #include "jit/replay.h"
 
 namespace tg::jit {
@@ -23,32 +24,27 @@ struct PrivateView {
   }
 };
 
-struct Operands {
+// The operands of the step that a thread is running.
+struct BoundOperands {
   std::array<PrivateView, Program::kMaxSlots> bound;
   std::array<const View*, Program::kMaxSlots> views;
 };
 
 }  // namespace
 
-struct Plan::Run {
-  const Trace& trace;
-  Backend& backend;
-  char* arena;
-};
-
-Plan::Plan(Graph graph, size_t storages, Backend& backend) : backend_(backend) {
+Plan::Plan(Graph graph, Backend& backend) : backend_(backend) {
   graph.give_stages();
-  MemoryPlan memory(graph, storages);
-  if (kSanitized && &backend == &cpu_backend()) fences_ = memory.spread_out();
+  MemoryPlan memory(graph);
+  if (kSanitized && &backend == &cpu_backend()) fences_ = Fences(memory);
   arena_bytes_ = memory.arena_bytes;
   local_bytes_ = memory.local_bytes;
-  for (size_t slot = 0; slot < storages; ++slot) {
+  for (size_t slot = 0; slot < graph.buffers.size(); ++slot) {
     if (graph.buffers[slot].is_fresh && graph.buffers[slot].is_kept) new_results_.push_back(slot);
   }
   double total_work = 0;
   for (const Stage& stage : graph.stages) {
     double work = 0;
-    for (const Node& node : std::span(graph.nodes).subspan(stage.first, stage.count)) {
+    for (const Node& node : graph.nodes_of(stage)) {
       work += node.work();
       steps_.push_back({node.kernel, int(node.inputs.size()), int(node.outputs.size()),
                         bindings_.size(), sizes_.size()});
@@ -58,11 +54,10 @@ Plan::Plan(Graph graph, size_t storages, Backend& backend) : backend_(backend) {
     }
     if (stage.blocks > 1) find_upcoming(graph, stage);
     total_work += work;
-    if (stage.blocks == 1 && !stages_.empty() && stages_.back().blocks == 1) {
-      stages_.back().count += stage.count;
+    if (stage.blocks == 1 && !sections_.empty() && sections_.back().blocks == 1) {
+      sections_.back().count += stage.count;
     } else {
-      stages_.push_back(stage);
-      has_large_kernels_.push_back(work > kLargeKernelWork * double(stage.count * stage.blocks));
+      sections_.push_back({stage, work > kLargeKernelWork * double(stage.count * stage.blocks)});
     }
   }
   is_long_ = total_work > kLongWork;
@@ -72,11 +67,13 @@ Plan::Plan(Graph graph, size_t storages, Backend& backend) : backend_(backend) {
 
 void Plan::add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory) {
   const View& view = operand.view;
-  Binding binding{
-      view.offset,          0,
-      operand.value,        operand.buffer == Operand::kAbsent ? Binding::Absent : Binding::Number,
-      view.dtype,           int8_t(view.ndim()),
-      int8_t(operand.split)};
+  Binding binding{.offset = view.offset,
+                  .home = 0,
+                  .value = operand.value,
+                  .kind = operand.is_absent() ? Binding::Absent : Binding::Number,
+                  .dtype = view.dtype,
+                  .ndim = int8_t(view.ndim()),
+                  .split = int8_t(operand.split)};
   if (operand.is_memory()) {
     const auto [kind, offset, bytes] = memory.places[operand.buffer];
     binding.kind = kind == MemoryPlan::Place::Storage ? Binding::Storage
@@ -85,16 +82,16 @@ void Plan::add_binding(const Operand& operand, const Stage& stage, const MemoryP
     binding.home = binding.kind == Binding::Storage ? operand.buffer : offset;
   }
   bindings_.push_back(binding);
-  for (int axis = 0; axis < view.ndim();
-       ++axis) {  // A split axis is stored as the size of one unit.
+  // A split axis is stored as the size of one unit.
+  for (int axis = 0; axis < view.ndim(); ++axis) {
     sizes_.insert(sizes_.end(), {view.shape[axis] / (axis == operand.split ? stage.units : 1),
                                  view.strides[axis]});
   }
 }
 
 void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
-  constexpr int64_t kMostBytes = 384
-                                 << 10;  // For a block: more would push itself out of the cache.
+  // For a block: more would push itself out of the cache.
+  constexpr int64_t kMostBytes = 384 << 10;
   std::set<std::pair<int, int64_t>> touched;
   Step* product = nullptr;
   int64_t bytes = 0;
@@ -104,8 +101,7 @@ void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
     for (size_t i = 0; i < node.inputs.size() + node.outputs.size(); ++i) {
       // A product's factors are for the one before it to fetch, and its epilogue's for itself.
       if (is_product && i == 3) product = &steps_[index], bytes = 0;
-      const Operand& operand =
-          i < node.inputs.size() ? node.inputs[i] : node.outputs[i - node.inputs.size()];
+      const Operand& operand = node.operand(i);
       const size_t binding = steps_[index].first_binding + i;
       if (operand.split < 0 || operand.value >= 0 || bindings_[binding].kind == Binding::Local)
         continue;
@@ -126,41 +122,39 @@ void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
 void Plan::run(const Trace& trace) const {
   for (size_t slot : new_results_) give_memory(*trace.slots()[slot].storage);
   if (replay_ && try_replaying(*replay_, trace)) return;
-  Backend& backend = backend_;
-  const int workers = backend.num_workers();
+  const int workers = backend_.num_workers();
   // Plans share their arena through the allocator's cache.
-  const Ref arena(new Storage(backend, arena_bytes_ + workers * local_bytes_));
+  const Ref arena(new Storage(backend_, arena_bytes_ + workers * local_bytes_));
   give_memory(*arena);
   if (kSanitized) fences_.put_up(arena->data, workers);
-  const Run run{trace, backend, arena->data};
-  const auto run_stages = [&] {
-    for (size_t i = 0; i < stages_.size(); ++i) {
-      const Stage& stage = stages_[i];
+  const auto run_sections = [&] {
+    for (const Section& section : sections_) {
+      const auto run_block = [&](int64_t block, int worker) {
+        run_steps(trace, arena->data, section, block, worker);
+      };
       // With few blocks for the workers, large kernels do better by sharing themselves out.
-      if (stage.blocks == 1 || (has_large_kernels_[i] && workers > 2 * stage.blocks)) {
-        for (int64_t block = 0; block < stage.blocks; ++block) run_steps(run, stage, block, 0);
+      if (section.blocks == 1 || (section.has_large_kernels && workers > 2 * section.blocks)) {
+        for (int64_t block = 0; block < section.blocks; ++block) run_block(block, 0);
       } else {
-        const auto run_block = [&](int64_t block, int worker) {
-          run_steps(run, stage, block, worker);
-        };
-        backend.for_blocks(stage.blocks, workers, std::cref(run_block));
+        backend_.for_blocks(section.blocks, workers, std::cref(run_block));
       }
     }
   };
-  backend.prepare(is_long_, std::cref(run_stages));
+  backend_.prepare(is_long_, std::cref(run_sections));
 }
 
-void Plan::run_steps(const Run& run, const Stage& stage, int64_t block, int worker) const {
+void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block,
+                     int worker) const {
   const int64_t first_unit = stage.units * block / stage.blocks,
                 units = stage.units * (block + 1) / stage.blocks - first_unit;
-  char* local = run.arena + arena_bytes_ + worker * local_bytes_;
-  const int64_t* values = run.trace.values().data();
+  char* local = arena + arena_bytes_ + worker * local_bytes_;
+  const int64_t* values = trace.values().data();
   const auto memory_of = [&](const Binding& binding) {
-    if (binding.kind == Binding::Storage) return run.trace.slots()[binding.home].storage->data;
-    return (binding.kind == Binding::Arena ? run.arena : local) + binding.home;
+    if (binding.kind == Binding::Storage) return trace.slots()[binding.home].storage->data;
+    return (binding.kind == Binding::Arena ? arena : local) + binding.home;
   };
-  thread_local std::unique_ptr<Operands> own;
-  if (!own) own = std::make_unique<Operands>();
+  thread_local std::unique_ptr<BoundOperands> own;
+  if (!own) own = std::make_unique<BoundOperands>();
   auto& [bound, views] = *own;
 
   for (const Step& step : std::span(steps_).subspan(stage.first, stage.count)) {
@@ -193,7 +187,7 @@ void Plan::run_steps(const Run& run, const Stage& stage, int64_t block, int work
       upcoming.push_back(
           {memory_of(bindings_[binding]) + start + first_unit * unit_bytes, units * unit_bytes});
     }
-    profiled(instruction, worker, [&] { run.backend.run_prepared(instruction, upcoming); });
+    profiled(instruction, worker, [&] { backend_.run_prepared(instruction, upcoming); });
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/schedule.h"
+#include "jit/fences.h"
 #include "jit/memory_plan.h"
 #include "jit/trace.h"
 
@@ -9,8 +10,7 @@ namespace tg::jit {
 
 class Plan {
  public:
-  // The first `storages` buffers are the trace's.
-  Plan(Graph graph, size_t storages, Backend& backend);
+  Plan(Graph graph, Backend& backend);
 
   // `trace` supplies the storages, the numbers and the moving offsets.
   void run(const Trace& trace) const;
@@ -38,15 +38,18 @@ class Plan {
     size_t first_binding, first_size;
     std::vector<Upcoming> upcoming = {};
   };
-  struct Run;
+  // A stage that is cut into blocks, or a run of stages that are not.
+  struct Section : Stage {
+    bool has_large_kernels;
+  };
 
   void add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory);
   void find_upcoming(const Graph& graph, const Stage& stage);
-  void run_steps(const Run& run, const Stage& stage, int64_t block, int worker) const;
+  void run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block,
+                 int worker) const;
 
   Backend& backend_;
-  std::vector<Stage> stages_;
-  std::vector<bool> has_large_kernels_;  // For each stage.
+  std::vector<Section> sections_;
   std::vector<Step> steps_;
   std::vector<Binding> bindings_;
   std::vector<int64_t> sizes_;  // Each binding's sizes and strides.

@@ -1,48 +1,15 @@
 #include "jit/plan_cache.h"
 
-#include "core/describe.h"
+#include "jit/describe.h"
 #include "jit/passes.h"
 
 namespace tg::jit {
 namespace {
 
 constexpr size_t kMostPlans = 64, kMostDeclinedKeys = 512;
+// plan_cache.h explains the credit and the pauses.
 constexpr int kMostCredit = 256, kCostOfCompiling = 8, kCostOfEvicting = 64, kLongestPause = 255;
 constexpr int kMostMoves = 6;  // After this many, a plan takes every offset as moving.
-
-// What is new in a key, for the user.
-std::string difference(std::span<const int64_t> old_key, std::span<const int64_t> key) {
-  const Graph before = decode(old_key, false), now = decode(key, false);
-  for (size_t i = 0; i < std::min(before.nodes.size(), now.nodes.size()); ++i) {
-    const Node &a = before.nodes[i], &b = now.nodes[i];
-    const auto alike = [](const Operand& x, const Operand& y) {
-      return x.buffer == y.buffer && x.view.dtype == y.view.dtype && x.view.shape == y.view.shape;
-    };
-    const auto strided_alike = [](const Operand& x, const Operand& y) {
-      return x.view.strides == y.view.strides;
-    };
-    const auto both = [&](const auto& test) {
-      return std::ranges::equal(a.inputs, b.inputs, test) &&
-             std::ranges::equal(a.outputs, b.outputs, test);
-    };
-    if (a.kernel.index() != b.kernel.index() || !both(alike)) {
-      return join("instruction ", i, " was `", describe(before, a), "` and is now `",
-                  describe(now, b), "`");
-    }
-    if (!both(strided_alike))
-      return join("the strides changed in instruction ", i, ", `", describe(now, b), "`");
-    if (program_of(a.kernel) != program_of(b.kernel))
-      return join("another op is in instruction ", i, ", `", describe(now, b), "`");
-  }
-  if (before.nodes.size() != now.nodes.size()) {
-    return join("there are ", now.nodes.size(), " instructions, where there were ",
-                before.nodes.size());
-  }
-  const bool same_fates = std::ranges::equal(before.buffers, now.buffers, {}, &Buffer::is_temporary,
-                                             &Buffer::is_temporary);
-  return same_fates ? "an op's setting, or the size of a written tensor's storage, changed"
-                    : "other results are still referenced after the call";
-}
 
 }  // namespace
 
@@ -91,7 +58,7 @@ std::shared_ptr<const Plan> PlanCache::find_plan(const Trace& trace) {
   last_miss = entries_.empty() ? "the first call"
               : &entries_.front().plan->backend() != &trace.backend()
                   ? "the device changed"
-                  : difference(entries_.front().key, trace.key());
+                  : describe_change(entries_.front().key, trace.key());
   Entry entry{
       {trace.key().begin(), trace.key().end()}, {}, std::vector<bool>(trace.slots().size()), {}};
   const bool compiles = is_worth_compiling(trace);
@@ -119,7 +86,7 @@ void PlanCache::make_plan(Entry& entry, const Trace& trace, bool optimises) {
   std::vector<Entry::Guard> guards;
   std::vector<int64_t> widths(graph.buffers.size());
   for (Node& node : graph.nodes) {
-    Node::for_memory(node, [&](Operand& operand, bool) {
+    for_memory(node, [&](Operand& operand, bool) {
       const int64_t width = size_of(operand.view.dtype),
                     other = std::exchange(widths[operand.buffer], width);
       graph.buffers[operand.buffer].is_opaque |=
@@ -130,7 +97,7 @@ void PlanCache::make_plan(Entry& entry, const Trace& trace, bool optimises) {
     });
   }
   if (optimises) optimise(graph, trace.backend().device());
-  entry.plan = std::make_shared<Plan>(std::move(graph), trace.slots().size(), trace.backend());
+  entry.plan = std::make_shared<Plan>(std::move(graph), trace.backend());
   entry.guards = std::move(guards);
 }
 

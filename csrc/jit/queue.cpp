@@ -47,7 +47,7 @@ struct Queue {
   }
 };
 
-Backend& backend_of(const Instruction& instruction) {
+Backend& backend_of_results(const Instruction& instruction) {
   const View* const* output = instruction.outputs.data();
   while (!*output) ++output;
   return *(*output)->storage->backend;
@@ -95,13 +95,13 @@ View snapshot(const View& view) {
   return copy;
 }
 
-class Jit final : public Deferrer {
+class QueueingDeferrer final : public Deferrer {
  public:
   bool defer(const Instruction& instruction) override {
     Queue* queue = own_queue;
     if (queue && (queue->is_running || queue->trace.is_full())) queue->run();
-    if (queue && &backend_of(instruction) != &queue->trace.backend()) [[unlikely]]
-      queue = queue->turn_to(backend_of(instruction));
+    if (queue && &backend_of_results(instruction) != &queue->trace.backend()) [[unlikely]]
+      queue = queue->turn_to(backend_of_results(instruction));
     if (queue && queues_in_use > 1) run_conflicting_queues(instruction, queue);
     if (queue && !queue->cache->has_declined() && try_queueing(queue->trace, instruction))
       return true;
@@ -161,7 +161,7 @@ class Jit final : public Deferrer {
   }
 };
 
-Jit jit;
+QueueingDeferrer queueing_deferrer;
 
 // In a child, no thread is left to finish a queue that was running.
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
@@ -181,7 +181,7 @@ void start_queueing(PlanCache& cache) {
   own_queue = idle == queues.end() ? queues.emplace_back(new Queue) : *idle;
   own_queue->cache = &cache;
   ++queues_in_use;
-  deferrer = &jit;
+  deferrer = &queueing_deferrer;
 }
 
 void finish_queueing() {

@@ -10,7 +10,7 @@ Schedule schedule_of(const Graph& graph, const MemoryPlan& memory) {
     const int buffer = operand.buffer, value = operand.value;
     const View& view = operand.view;
     if (!operand.is_memory())
-      return {buffer == Operand::kAbsent ? Placed::Absent : Placed::Number, 0, value, view};
+      return {operand.is_absent() ? Placed::Absent : Placed::Number, 0, value, view};
     const auto [kind, offset, bytes] = memory.places[buffer];
     if (kind == MemoryPlan::Place::Storage) return {Placed::Storage, buffer, value, view};
     return {Placed::Arena, offset, value, view};

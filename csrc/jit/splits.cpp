@@ -32,7 +32,7 @@ std::vector<int> coarse_axes(const View& view, int count) {
   return axes;
 }
 
-struct Rules {
+struct SplitRules {
   const Node& node;
   const View& x = node.inputs.empty() ? node.outputs[0].view : node.inputs[0].view;
   using Splits = std::vector<Split>;
@@ -127,6 +127,6 @@ struct Rules {
 
 }  // namespace
 
-std::vector<Split> splits_of(const Node& node) { return std::visit(Rules{node}, node.kernel); }
+std::vector<Split> splits_of(const Node& node) { return std::visit(SplitRules{node}, node.kernel); }
 
 }  // namespace tg::jit

@@ -1,6 +1,7 @@
 // The ways in which a kernel's work falls into independent parts along one axis.
 #pragma once
 
+#include "core/small_vector.h"
 #include "jit/graph.h"
 
 namespace tg::jit {

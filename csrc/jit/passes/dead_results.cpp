@@ -13,18 +13,16 @@ void drop_dead_results(Graph& graph) {
 
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::ranges::all_of(node->outputs, is_dead)) {
-      node->outputs.clear();
+      node->remove();
       continue;
     }
     if (node->program && std::ranges::any_of(node->outputs, is_dead)) {
-      Elementwise part = *Elementwise::of(*node);
+      ElementwisePart part = *ElementwisePart::of(*node);
       std::ranges::replace_if(part.outputs, is_dead, Operand());
       write_elementwise(graph, *node, {part});
     }
     for (const Operand& output : node->outputs) {
-      // A scatter leaves some of its output as it was.
-      if (output.is_memory() && graph.covers(output) && !node->as<kernel::Scatter>())
-        is_needed[output.buffer] = false;
+      if (graph.overwrites(*node, output)) is_needed[output.buffer] = false;
     }
     for (const Operand& input : node->inputs) {
       if (input.is_memory()) is_needed[input.buffer] = true;

@@ -2,58 +2,62 @@
 // between them stays in the L1 cache. The steps are the same as before, and so is their rounding.
 #include <numeric>
 
+#include "jit/dependencies.h"
 #include "jit/map_writer.h"
 #include "jit/passes.h"
 
 namespace tg::jit {
 namespace {
 
-constexpr size_t kMostSteps = 64, kMostOperands = 20;
+constexpr size_t kMostOperands = 40;
+
+// Whether a product can take this as its epilogue.
+bool can_follow(const Graph& graph, const Node& product, const ElementwisePart& part) {
+  // One block's epilogue runs while others are multiplied, so it may write only its own addend.
+  const Operand &a = product.inputs[0], &b = product.inputs[1], &addend = product.inputs[2];
+  const auto spares_inputs = [&](const Operand& output) {
+    return graph.disjoint(output, a) && graph.disjoint(output, b) &&
+           (graph.disjoint(output, addend) || graph.same(output, addend));
+  };
+  const auto has_even_pixels = [&](const Operand& operand, bool) {
+    return pixel_stride(operand.view, part.shape()).has_value();
+  };
+  return std::ranges::all_of(part.outputs, spares_inputs) &&
+         (!product.as<kernel::Convolution>() || all_memory(part, has_even_pixels));
+}
 
 std::optional<Node> fused(const Graph& graph, const Node& producer, const Node& consumer) {
-  const std::optional<Elementwise> made = Elementwise::of(producer),
-                                   used = Elementwise::of(consumer);
+  const std::optional<ElementwisePart> made = ElementwisePart::of(producer),
+                                       used = ElementwisePart::of(consumer);
   if (!made || !used || made->compute != used->compute ||
-      made->program->steps.size() + used->program->steps.size() > kMostSteps ||
+      made->program->steps.size() + used->program->steps.size() > kMostFusedSteps ||
       made->inputs.size() + made->outputs.size() + used->inputs.size() + used->outputs.size() >
-          2 * kMostOperands) {
+          kMostOperands) {
     return std::nullopt;
   }
   const bool is_product = producer.is_product();
-  std::optional<Elementwise> first = made->reshaped(made->shape()),
-                             second = used->reshaped(made->shape());
+  std::optional<ElementwisePart> first = made->reshaped(made->shape()),
+                                 second = used->reshaped(made->shape());
   if (!second && !is_product) {
     first = made->reshaped(used->shape());
     second = used->reshaped(used->shape());
   }
   if (!first || !second || !can_interleave(graph, *first, *second)) return std::nullopt;
-  for (int i = 0; is_product && i < 3;
-       ++i) {  // One block's epilogue runs while others are multiplied.
-    for (const Operand& output : second->outputs) {
-      if (!graph.disjoint(output, producer.inputs[i]) &&
-          !(i == 2 && graph.same(output, producer.inputs[i])))
-        return std::nullopt;
-    }
-  }
-  bool is_even = true;
-  if (producer.as<kernel::Convolution>()) {
-    Node::for_memory(*second, [&](const Operand& operand, bool) {
-      is_even = is_even && pixel_stride(operand.view, second->shape());
-    });
-  }
-  if (!is_even) return std::nullopt;
+  if (is_product && !can_follow(graph, producer, *second)) return std::nullopt;
   Node node = producer;
   write_elementwise(graph, node, {*first, *second});
   return node;
 }
 
-void fuse_into(Graph& graph, bool products) {
+enum class Producers { Maps, Products };
+
+void fuse_into(Producers kind, Graph& graph) {
   Dependencies order(graph);
   // An epilogue pays only if the product itself need not be stored.
   const Users users = users_of_buffers(graph);
   const auto pays = [&](const Node& producer) {
     const int result = producer.outputs[0].buffer;
-    if (!products) return producer.as<kernel::Map>() != nullptr;
+    if (kind == Producers::Maps) return producer.as<kernel::Map>() != nullptr;
     return producer.is_product() && graph.buffers[result].is_temporary() &&
            users[result].size() == 2;
   };
@@ -82,7 +86,7 @@ void fuse_into(Graph& graph, bool products) {
       if (!node) continue;
       const int stays = sinks ? consumer : producer, goes = sinks ? producer : consumer;
       graph.nodes[stays] = std::move(*node);
-      graph.nodes[goes] = {};
+      graph.nodes[goes].remove();
       moved_to[goes] = stays;
       for (auto* lists : {&order.before, &order.after}) {
         std::ranges::copy((*lists)[goes], std::back_inserter((*lists)[stays]));
@@ -100,8 +104,8 @@ void fuse_into(Graph& graph, bool products) {
 
 }  // namespace
 
-void fuse_maps(Graph& graph) { fuse_into(graph, false); }
+void fuse_maps(Graph& graph) { fuse_into(Producers::Maps, graph); }
 
-void fuse_epilogues(Graph& graph) { fuse_into(graph, true); }
+void fuse_epilogues(Graph& graph) { fuse_into(Producers::Products, graph); }
 
 }  // namespace tg::jit

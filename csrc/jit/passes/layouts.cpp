@@ -1,5 +1,6 @@
 // A temporary that is copied somewhere can live there from the start, in that place's layout. This
 // removes the copies of `contiguous`, `cat`, `stack` and of the gradients of slices.
+#include "jit/dependencies.h"
 #include "jit/passes.h"
 
 namespace tg::jit {
@@ -65,42 +66,42 @@ bool takes_strided_rows(const Node& node, const Operand& operand, bool is_output
   return node.as<kernel::AttentionBackward>() && &operand != &node.inputs[7];
 }
 
-bool try_relocating(Graph& graph, Users& users, int copy) {
+void try_relocating(Graph& graph, Users& users, int copy) {
   const Operand source = graph.nodes[copy].inputs[0], destination = graph.nodes[copy].outputs[0];
   if (!source.is_memory() || source.buffer == destination.buffer ||
       source.view.dtype != destination.view.dtype || source.view.shape != destination.view.shape ||
       !graph.buffers[source.buffer].is_temporary() || graph.buffers[source.buffer].is_opaque ||
       graph.buffers[destination.buffer].is_opaque || !graph.covers(source) ||
       users[destination.buffer].size() > kMostUsers) {
-    return false;
+    return;
   }
   const Relocation relocation(source.view, destination);
-  if (!relocation.keeps_rows_contiguous()) return false;
+  if (!relocation.keeps_rows_contiguous()) return;
 
-  std::vector<int>&own = users[source.buffer], &theirs = users[destination.buffer];
-  bool is_safe = true;
+  std::vector<int>& own = users[source.buffer];
+  std::vector<int>& theirs = users[destination.buffer];
   for (int index : own) {
     const Node& node = graph.nodes[index];
-    Node::for_memory(node, [&](const Operand& operand, bool is_output) {
-      if (operand.buffer != source.buffer) return;
-      is_safe = is_safe && !(is_output && index > copy) &&
-                operand.view.dtype == source.view.dtype && relocation.moved(operand.view) &&
-                (relocation.keeps_strides() || takes_strided_rows(node, operand, is_output));
-    });
+    const auto can_move = [&](const Operand& operand, bool is_output) {
+      if (operand.buffer != source.buffer) return true;
+      return !(is_output && index > copy) && operand.view.dtype == source.view.dtype &&
+             relocation.moved(operand.view) &&
+             (relocation.keeps_strides() || takes_strided_rows(node, operand, is_output));
+    };
+    if (!all_memory(node, can_move)) return;
   }
   // While the temporary lives, nothing else may write that place, nor read it before the copy.
   for (auto index = std::ranges::lower_bound(theirs, own.front());
-       is_safe && index != theirs.end() && *index <= own.back(); ++index) {
-    Node::for_memory(graph.nodes[*index], [&](const Operand& operand, bool is_output) {
-      if (*index != copy && (is_output || *index < copy))
-        is_safe = is_safe && graph.disjoint(operand, destination);
-    });
+       index != theirs.end() && *index <= own.back(); ++index) {
+    const auto keeps_clear = [&](const Operand& operand, bool is_output) {
+      return (!is_output && *index > copy) || graph.disjoint(operand, destination);
+    };
+    if (*index != copy && !all_memory(graph.nodes[*index], keeps_clear)) return;
   }
-  if (!is_safe) return false;
 
-  graph.nodes[copy] = {};
+  graph.nodes[copy].remove();
   for (int index : own) {
-    Node::for_memory(graph.nodes[index], [&](Operand& operand, bool) {
+    for_memory(graph.nodes[index], [&](Operand& operand, bool) {
       if (operand.buffer == source.buffer) operand = *relocation.moved(operand.view);
     });
   }
@@ -108,7 +109,6 @@ bool try_relocating(Graph& graph, Users& users, int copy) {
   std::ranges::set_union(own, theirs, std::back_inserter(both));
   theirs = std::move(both);
   own.clear();
-  return true;
 }
 
 }  // namespace
@@ -116,8 +116,7 @@ bool try_relocating(Graph& graph, Users& users, int copy) {
 void choose_layouts(Graph& graph) {
   Users users = users_of_buffers(graph);
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
-    if (graph.nodes[index].program && graph.nodes[index].is_copy())
-      try_relocating(graph, users, index);
+    if (graph.nodes[index].is_copy()) try_relocating(graph, users, index);
   }
   graph.drop_removed_nodes();
 }

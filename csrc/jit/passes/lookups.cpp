@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/program_builder.h"
+#include "jit/dependencies.h"
 #include "jit/passes.h"
 
 namespace tg::jit {
@@ -42,11 +43,9 @@ Node map_node(Opcode opcode, DType compute, std::vector<Operand> inputs, const O
   return node;
 }
 
-const Operand kZero{Operand::kNumber, -1, {}};
-
-class Rewriter {
+class LookupRewriter {
  public:
-  explicit Rewriter(Graph& graph)
+  explicit LookupRewriter(Graph& graph)
       : graph_(graph),
         users_(users_of_buffers(graph)),
         before_(graph.nodes.size()),
@@ -61,13 +60,10 @@ class Rewriter {
         if (output.is_memory() && users_[output.buffer][0] == index) try_tracking(output.buffer);
       }
     }
-    std::vector<Node> nodes;
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
-      std::ranges::move(before_[index], std::back_inserter(nodes));
-      nodes.push_back(replacements_[index].is_removed() ? graph_.nodes[index]
-                                                        : replacements_[index]);
+      if (!replacements_[index].is_removed()) graph_.nodes[index] = std::move(replacements_[index]);
     }
-    graph_.nodes = std::move(nodes);
+    graph_.insert_nodes(std::move(before_));
   }
 
  private:
@@ -87,15 +83,6 @@ class Rewriter {
     return graph_.add_temporary(
         {ceil_div(graph_.buffers[buffer].bytes, table.shape[1] * size_of(table.dtype))},
         DType::Int64);
-  }
-
-  std::vector<int> writers_of(int buffer) const {
-    std::vector<int> writers;
-    for (int index : users_[buffer]) {
-      if (std::ranges::count(graph_.nodes[index].outputs, buffer, &Operand::buffer))
-        writers.push_back(index);
-    }
-    return writers;
   }
 
   bool stays(const Operand& operand, int after, int before) const {
@@ -129,8 +116,9 @@ class Rewriter {
         looks_up ? Lookup{node.inputs[0], {}, *node.as<kernel::Gather>(), first} : source->second;
     lookup.ids = ids_for_buffer(buffer, lookup.table.view);
     std::vector<std::pair<int, Node>> copies;
-    for (int index : writers_of(buffer)) {
+    for (int index : users_[buffer]) {
       const Node& writer = graph_.nodes[index];
+      if (!writer.writes(buffer)) continue;
       std::optional<Operand> from;
       if (looks_up && index == first) from = writer.inputs[1];
       if (!looks_up && writer.is_copy() && writer.inputs[0].buffer == source->first)
@@ -287,7 +275,7 @@ class Rewriter {
 
   Operand zeros(int index, const Dims& shape, DType dtype) {
     const Operand result = graph_.add_temporary(shape, dtype);
-    before_[index].push_back(copy_node(kZero, result));
+    before_[index].push_back(copy_node(Operand::zero(), result));
     return result;
   }
 
@@ -301,7 +289,7 @@ class Rewriter {
     const Operand column = is_used.with(is_used.view.restrided({table.view.shape[0], 1}, {1, 1}));
     for (Node node : {map_node(Opcode::Equal, DType::Int64, {ids, ids}, ones),
                       Node{kernel::Scatter{gather, false}, {}, {ones, ids}, {is_used}},
-                      map_node(Opcode::Where, dtype, {column, table, kZero}, result)}) {
+                      map_node(Opcode::Where, dtype, {column, table, Operand::zero()}, result)}) {
       before_[index].push_back(std::move(node));
     }
     return result;
@@ -310,12 +298,13 @@ class Rewriter {
   Graph& graph_;
   const Users users_;
   std::map<int, Lookup> lookups_;  // By buffer.
+  // For each node: the new ones that go before it, and any that takes its place.
   std::vector<std::vector<Node>> before_;
   std::vector<Node> replacements_;
 };
 
 }  // namespace
 
-void multiply_tables(Graph& graph) { Rewriter(graph).run(); }
+void multiply_tables(Graph& graph) { LookupRewriter(graph).run(); }
 
 }  // namespace tg::jit

@@ -2,6 +2,7 @@
 // results. Where that is more memory than the chain's inputs, it computes them again instead, and
 // they need never be stored.
 #include "core/describe.h"
+#include "jit/dependencies.h"
 #include "jit/map_writer.h"
 #include "jit/passes.h"
 
@@ -10,24 +11,22 @@ namespace {
 
 constexpr int64_t kSmallestResultBytes = 128 << 10;  // Smaller ones are still cached when read.
 constexpr int kMostCost = 24;
-constexpr size_t kMostSteps = 64;
 
 // The node that writes this temporary, if there is only one and it comes first. Else -1.
-int only_writer(const Graph& graph, const std::vector<int>& users, int buffer) {
-  const auto writes = [&](int index) {
-    return std::ranges::count(graph.nodes[index].outputs, buffer, &Operand::buffer) > 0;
-  };
+int only_writer(const Graph& graph, const Users& users, int buffer) {
+  const std::vector<int>& own = users[buffer];
+  const auto writes = [&](int index) { return graph.nodes[index].writes(buffer); };
   const bool is_alone = graph.buffers[buffer].is_temporary() &&
-                        std::ranges::count_if(users, writes) == 1 && writes(users[0]);
-  return is_alone ? users[0] : -1;
+                        std::ranges::count_if(own, writes) == 1 && writes(own[0]);
+  return is_alone ? own[0] : -1;
 }
 
 void try_recomputing(Graph& graph, const Users& users, int producer, int consumer) {
   Node& node = graph.nodes[consumer];
-  std::optional<Elementwise> first = Elementwise::of(graph.nodes[producer]),
-                             second = Elementwise::of(node);
+  std::optional<ElementwisePart> first = ElementwisePart::of(graph.nodes[producer]),
+                                 second = ElementwisePart::of(node);
   if (!first || !second || first->compute != second->compute || first->program->cost > kMostCost ||
-      first->program->steps.size() + second->program->steps.size() > kMostSteps) {
+      first->program->steps.size() + second->program->steps.size() > kMostFusedSteps) {
     return;
   }
   first = first->reshaped(second->shape());
@@ -40,7 +39,7 @@ void try_recomputing(Graph& graph, const Users& users, int producer, int consume
   };
   int64_t saved = 0;
   for (const Operand& output : first->outputs) {
-    if (only_writer(graph, users[output.buffer], output.buffer) != producer) return;
+    if (only_writer(graph, users, output.buffer) != producer) return;
     if (is_read(output) && users[output.buffer].size() == 2)
       saved += 2 * bytes_of(output.view);  // A write and a read.
   }
@@ -52,7 +51,7 @@ void try_recomputing(Graph& graph, const Users& users, int producer, int consume
   if (saved < 2 * kSmallestResultBytes) return;
 
   write_elementwise(graph, node, {*first, *second});
-  Elementwise both = *Elementwise::of(node);
+  ElementwisePart both = *ElementwisePart::of(node);
   std::fill_n(both.outputs.begin(), first->outputs.size(), Operand());
   write_elementwise(graph, node, {both});
 }
@@ -66,7 +65,7 @@ void recompute_maps(Graph& graph) {
     std::vector<int> producers;
     for (const Operand& input : graph.nodes[index].inputs) {
       if (!input.is_memory() || users[input.buffer].size() != 2) continue;
-      const int producer = only_writer(graph, users[input.buffer], input.buffer);
+      const int producer = only_writer(graph, users, input.buffer);
       if (producer >= 0 && producer < index && graph.nodes[producer].as<kernel::Map>() &&
           !std::ranges::count(producers, producer)) {
         producers.push_back(producer);

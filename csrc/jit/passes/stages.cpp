@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "core/describe.h"
+#include "jit/dependencies.h"
 #include "jit/passes.h"
 #include "jit/splits.h"
 
@@ -21,10 +22,6 @@ constexpr int64_t kBlockBytes = 384 << 10;  // What one kernel may touch for a b
 constexpr int64_t kMostHeldBytes = 4 << 20;
 constexpr int64_t kSmallWeightBytes = 32 << 10;
 constexpr double kLeastSeedWork = 2048, kLeastStageWork = 1 << 17, kAmpleKernelWork = 1 << 19;
-
-Operand& operand_at(Node& node, size_t i) {
-  return i < node.inputs.size() ? node.inputs[i] : node.outputs[i - node.inputs.size()];
-}
 
 // Operands with the same period give a block the same memory: its share of every `period` bytes.
 // 0 if blocks may meet.
@@ -103,8 +100,8 @@ class OpenStage {
     const int64_t bytes = weight_bytes(node, split);
     if (bytes <= kSmallWeightBytes) return true;
     if (node.as<kernel::Convolution>()) return rows_of(node) * 64 >= bytes;
-    if (node.inputs[0].view.strides.back() != 1)
-      return false;  // A weight's gradient: its rows are not the batch.
+    // The rows of a weight's gradient are not the batch.
+    if (node.inputs[0].view.strides.back() != 1) return false;
     const bool is_looped = users_[node.inputs[1].buffer].size() > 8 && bytes <= (1 << 20);
     return is_looped || (rows_of(node) >= 96 && rows_of(node) * 2048 >= bytes);
   }
@@ -113,10 +110,12 @@ class OpenStage {
     int64_t new_units = units, bytes = 0;
     SmallVector<std::pair<int, Use>, 12> changes;
     for (size_t i = 0; i < split.size(); ++i) {
-      const Operand& operand = operand_at(node, i);
+      const Operand& operand = node.operand(i);
       if (!operand.is_memory() || split[i] == Operand::kPartial) continue;
-      if (split[i] >= 0) new_units = std::gcd(new_units, operand.view.shape[split[i]]);
-      if (split[i] >= 0) bytes += bytes_of(operand.view);
+      if (split[i] >= 0) {
+        new_units = std::gcd(new_units, operand.view.shape[split[i]]);
+        bytes += bytes_of(operand.view);
+      }
       Use use{period_of(graph_, operand, split[i]), i >= node.inputs.size()};
       const auto combine = [&](const Use& other) {
         use = {use.period == other.period ? use.period : 0, use.is_written || other.is_written};
@@ -138,7 +137,7 @@ class OpenStage {
     }
     for (const auto& [buffer, use] : changes) uses_[buffer] = use;
     for (size_t i = 0; i < split.size(); ++i) {
-      if (operand_at(node, i).is_memory()) operand_at(node, i).split = split[i];
+      if (node.operand(i).is_memory()) node.operand(i).split = split[i];
     }
     work_ += node.work();
     largest_bytes_ = std::max(largest_bytes_, bytes);
@@ -204,14 +203,13 @@ class Scheduler {
   }
 
   // Whether the node needs one of this member's sums, which are complete only after the stage.
-  bool needs_sum(const Node& node, const Node& member) const {
-    bool needs = false;
-    for (const Operand& sum : member.outputs) {
-      if (sum.split != Operand::kPartial) continue;
-      Node::for_memory(
-          node, [&](const Operand& operand, bool) { needs |= operand.buffer == sum.buffer; });
-    }
-    return needs;
+  static bool needs_sum(const Node& node, const Node& member) {
+    return std::ranges::any_of(member.outputs, [&](const Operand& sum) {
+      const auto is_other = [&](const Operand& operand, bool) {
+        return operand.buffer != sum.buffer;
+      };
+      return sum.split == Operand::kPartial && !all_memory(node, is_other);
+    });
   }
 
   void grow(OpenStage& stage, int seed) {
@@ -252,7 +250,7 @@ class Scheduler {
   }
 
   void emit_alone(Node node) {
-    Node::for_memory(node, [](Operand& operand, bool) { operand.split = Operand::kShared; });
+    for_memory(node, [](Operand& operand, bool) { operand.split = Operand::kShared; });
     graph_.stages.push_back({nodes_.size(), 1});
     nodes_.push_back(std::move(node));
   }

@@ -1,6 +1,7 @@
 // Before a max-pool, an activation's gradient is zero except at each window's maximum, where the
 // activation is the pooled value. So its derivative can run on the pooled values, before they are
 // spread out again, and the large activation need not be kept.
+#include "jit/dependencies.h"
 #include "jit/passes.h"
 
 namespace tg::jit {

@@ -1,6 +1,7 @@
 // A weight that a loop uses at every step gets its gradient as a sum of thin products,
 // a1 b1 + a2 b2 + ... That is one deep product, [a1 a2 ...] [b1; b2; ...], which reads and writes
 // the sum once. The factors are copied side by side; choose_layouts then makes most copies vanish.
+#include "jit/dependencies.h"
 #include "jit/passes.h"
 
 namespace tg::jit {
@@ -75,9 +76,9 @@ struct Stack {
   Operand whole;
 };
 
-class Merger {
+class ChainMerger {
  public:
-  explicit Merger(Graph& graph)
+  explicit ChainMerger(Graph& graph)
       : graph_(graph), users_(users_of_buffers(graph)), copies_(graph.nodes.size()) {}
 
   void run() {
@@ -99,12 +100,7 @@ class Merger {
       for (int index : chains[i])
         graph_.nodes[index] = index == chains[i].back() ? merged[i] : Node();
     }
-    std::vector<Node> nodes;
-    for (size_t index = 0; index < graph_.nodes.size(); ++index) {
-      std::ranges::move(copies_[index], std::back_inserter(nodes));
-      if (!graph_.nodes[index].is_removed()) nodes.push_back(std::move(graph_.nodes[index]));
-    }
-    graph_.nodes = std::move(nodes);
+    graph_.insert_nodes(std::move(copies_));
   }
 
  private:
@@ -144,7 +140,7 @@ class Merger {
 
 void merge_weight_gradients(Graph& graph) {
   fold_additions(graph);
-  Merger(graph).run();
+  ChainMerger(graph).run();
 }
 
 }  // namespace tg::jit

@@ -1,5 +1,6 @@
 // The gradient of a slice is added into zeros. Adding to a known zero is a copy, and once the
 // slices cover the whole tensor, it need not be zeroed at all.
+#include "jit/dependencies.h"
 #include "jit/map_writer.h"
 #include "jit/passes.h"
 
@@ -7,10 +8,6 @@ namespace tg::jit {
 namespace {
 
 constexpr size_t kMostSlices = 1024;
-
-bool is_zero(const Operand& operand) {
-  return operand.buffer == Operand::kNumber && operand.value < 0;
-}
 
 // Follows a buffer from its fill, `users[first]`. Returns whether the fill is still needed.
 bool fold_zeros(Graph& graph, int buffer, const std::vector<int>& users, size_t first) {
@@ -26,13 +23,14 @@ bool fold_zeros(Graph& graph, int buffer, const std::vector<int>& users, size_t 
   };
   for (size_t i = first + 1; i < users.size() && bytes_left > 0; ++i) {
     Node& node = graph.nodes[users[i]];
-    std::optional<Elementwise> part = node.as<kernel::Map>() ? Elementwise::of(node) : std::nullopt;
+    std::optional<ElementwisePart> part =
+        node.as<kernel::Map>() ? ElementwisePart::of(node) : std::nullopt;
     if (!part || written.size() > kMostSlices) return true;
     bool folds = false;
     for (Operand& input : part->inputs) {
       if (input.buffer != buffer || was_written(input)) continue;
       if (!is_untouched(input)) return true;
-      input = {Operand::kNumber, -1, {}};
+      input = Operand::zero();
       folds = true;
     }
     if (folds) write_elementwise(graph, node, {*part});
@@ -52,12 +50,12 @@ void skip_zero_fills(Graph& graph) {
   const Users users = users_of_buffers(graph);
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     Node& node = graph.nodes[index];
-    if (!node.is_copy() || !is_zero(node.inputs[0]) || !graph.covers(node.outputs[0])) continue;
+    if (!node.is_copy() || !node.inputs[0].is_zero() || !graph.covers(node.outputs[0])) continue;
     const int buffer = node.outputs[0].buffer;
     const size_t place =
         size_t(std::ranges::lower_bound(users[buffer], index) - users[buffer].begin());
     if (!graph.buffers[buffer].is_opaque && !fold_zeros(graph, buffer, users[buffer], place))
-      node.outputs.clear();
+      node.remove();
   }
   graph.drop_removed_nodes();
 }
