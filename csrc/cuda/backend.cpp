@@ -43,9 +43,8 @@ class CudaBackend final : public GpuBackend {
   }
 
   bool runs(const Kernel& kernel, DType dtype) const override {
-    const auto is = [&]<class Kind>(Kind) { return std::holds_alternative<Kind>(kernel); };
-    return !is_half(dtype) || is(kernel::Map{}) || is(kernel::Matmul{}) ||
-           is(kernel::Convolution{}) || is(kernel::Attention{}) || is(kernel::AttentionBackward{});
+    return !is_half(dtype) || is_one_of<kernel::Map, kernel::Matmul, kernel::Convolution,
+                                        kernel::Attention, kernel::AttentionBackward>(kernel);
   }
   void run(const Instruction& instruction) override {
     gpu_.make_current();
@@ -80,8 +79,7 @@ class CudaBackend final : public GpuBackend {
   }
   std::map<std::string, int64_t> statistics() override {
     gpu_.make_current();
-    size_t free = 0, total = 0;
-    TG_DRIVER(cuMemGetInfo, &free, &total);
+    const auto [free, total] = gpu_.memory_info();
     const Allocator& allocator = gpu_.allocator;
     return {{"architecture", gpu_.architecture},
             {"multiprocessors", gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)},

@@ -14,7 +14,7 @@ Bounds spanning(std::initializer_list<int64_t> values) {
   return {std::min(values), std::max(values)};
 }
 
-Bounds without_outlier(const Bounds& x) {
+Bounds spanning_outlier(const Bounds& x) {
   return spanning({x.lowest, x.highest, x.outlier.value_or(x.lowest)});
 }
 
@@ -26,6 +26,7 @@ std::optional<int64_t> beyond(const Bounds& bounds, const IndexLimits& limits) {
   return bounds.outlier && !limits.allow(*bounds.outlier) ? bounds.outlier : std::nullopt;
 }
 
+// Of a step's result, from those of its arguments.
 std::optional<Bounds> of_step(Opcode opcode, const Bounds& a, const Bounds& b, const Bounds& c) {
   const auto plus = [](Bounds x, Bounds y) {
     return Bounds{x.lowest + y.lowest, x.highest + y.highest};
@@ -109,11 +110,11 @@ std::optional<Bounds> KnownBounds::find(const Array& array) const {
 
 std::optional<Bounds> KnownBounds::of_result(const Kernel& kernel, Arrays inputs,
                                              const Array& result) const {
-  const auto is = [&]<class Kind>(Kind) { return std::holds_alternative<Kind>(kernel); };
-  if (is(kernel::ArgReduce{}) || is(kernel::Sort{})) return Bounds{0, inputs[0].size(-1) - 1};
-  if (is(kernel::Gather{})) return find(inputs[0]);
-  if (is(kernel::Random{})) return Bounds{inputs[2].base.fixed, inputs[3].base.fixed - 1};
-  if (is(kernel::Arange{})) {
+  if (is_one_of<kernel::ArgReduce, kernel::Sort>(kernel)) return Bounds{0, inputs[0].size(-1) - 1};
+  if (is_one_of<kernel::Gather>(kernel)) return find(inputs[0]);
+  if (is_one_of<kernel::Random>(kernel))
+    return Bounds{inputs[2].base.fixed, inputs[3].base.fixed - 1};
+  if (is_one_of<kernel::Arange>(kernel)) {
     const std::optional<Bounds> start = find(inputs[0]), step = find(inputs[1]);
     if (!start || !step || !is_small(start->lowest) || !is_small(step->lowest) ||
         !is_small(result.numel())) {
@@ -138,7 +139,7 @@ std::optional<Bounds> KnownBounds::of_program(const Program& program, Arrays inp
     Bounds arguments[3];
     for (int i = 0; i < 3; ++i) {
       if (!slots[step.arguments[i]]) return std::nullopt;
-      arguments[i] = without_outlier(*slots[step.arguments[i]]);
+      arguments[i] = spanning_outlier(*slots[step.arguments[i]]);
       if (!is_small(arguments[i].lowest) || !is_small(arguments[i].highest)) return std::nullopt;
     }
     slots[step.result] = of_step(step.opcode, arguments[0], arguments[1], arguments[2]);

@@ -8,7 +8,7 @@
 namespace tg::cuda {
 namespace {
 
-constexpr int64_t kMostWorkspacesInMemory = 16;
+constexpr int64_t kPartForWorkspace = 16;  // Of the GPU's memory, at most.
 
 struct Dnn {
   SharedLibrary library{"cudnn"};
@@ -140,7 +140,7 @@ class Plan {
         .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
     if (dnn->cudnnBackendFinalize(plan->handle) != CUDNN_STATUS_SUCCESS) return false;
     plan->get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &workspace_bytes_);
-    if (workspace_bytes_ > gpu.total_bytes / kMostWorkspacesInMemory) return false;
+    if (workspace_bytes_ > gpu.total_bytes / kPartForWorkspace) return false;
     std::swap(configuration_.handle, configuration.handle);
     plan_ = std::move(plan);
     return true;

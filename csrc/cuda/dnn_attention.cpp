@@ -12,10 +12,11 @@ namespace {
 
 using Tensor = DnnGraph::Tensor;
 
-// Its dropout would differ from the CPU's, and a mask can leave a query with no key. Each new
-// length costs a compilation, so a text that grows token by token should seldom come here.
-// It pads its last tile of 128, which can put NaN in a gradient when all scores are very negative.
-// Its kernels lay the batch and the heads along a grid's short axes.
+// Why cuDNN gets only some attention:
+// - Its dropout would differ from the CPU's, and a mask can leave a query with no key.
+// - Each new length costs a compilation, so a growing text should seldom come here.
+// - It pads its last tile of 128, which can put NaN in a gradient if all scores are very negative.
+// - Its kernels lay the batch and the heads along a grid's short axes.
 bool applies(const kernel::Attention& attributes, Arrays inputs) {
   const Array &q = inputs[0], &k = inputs[1], &v = inputs[2];
   const auto is_length = [](int64_t size) { return size >= 128 && size % 128 == 0; };
@@ -43,6 +44,7 @@ class Staging {
   }
   bool run(const kernel::Attention& attributes, Arrays operands,
            const std::function<void(DnnGraph&)>& describe) {
+    // A convolution's key starts with its unknown, which is never -1.
     const std::vector<int64_t> key{-1, attributes.is_causal,
                                    std::bit_cast<int64_t>(attributes.scale)};
     if (!dnn_run(gpu_, key, operands, describe)) return false;

@@ -3,7 +3,7 @@
 namespace tg::cuda {
 namespace {
 
-constexpr size_t kPartLeftForCode = 32;  // Of the GPU's memory.
+constexpr int64_t kPartLeftForCode = 32;  // Of the GPU's memory.
 
 void refuse_if_forked() {
   if (!is_forked) return;
@@ -23,9 +23,7 @@ Gpu::Gpu(int index) : index(index) {
   TG_DRIVER(cuDevicePrimaryCtxRetain, &context_, device);
   make_current();
   TG_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
-  size_t free = 0, total = 0;
-  TG_DRIVER(cuMemGetInfo, &free, &total);
-  total_bytes = int64_t(total);
+  total_bytes = memory_info().second;
 }
 
 void Gpu::make_current() const {
@@ -37,6 +35,12 @@ int Gpu::attribute(CUdevice_attribute which) const {
   int value = 0;
   TG_DRIVER(cuDeviceGetAttribute, &value, which, device);
   return value;
+}
+
+std::pair<int64_t, int64_t> Gpu::memory_info() const {
+  size_t free = 0, total = 0;
+  TG_DRIVER(cuMemGetInfo, &free, &total);
+  return {free, total};
 }
 
 char* Gpu::allocate(int64_t bytes) {
@@ -59,8 +63,7 @@ void Gpu::empty_cache() {
 
 void Gpu::make_room_for_code() {
   if (mode_ == Mode::Capturing || allocator.cached == 0) return;
-  size_t free = 0, total = 0;
-  TG_DRIVER(cuMemGetInfo, &free, &total);
+  const auto [free, total] = memory_info();
   if (free >= total / kPartLeftForCode) return;
   synchronize();
   allocator.empty_cache();

@@ -15,6 +15,8 @@ class Gpu {
   void make_current() const;
   void synchronize() const { TG_DRIVER(cuStreamSynchronize, stream); }
   int attribute(CUdevice_attribute which) const;
+  // The free bytes and all of them, as the driver counts now.
+  std::pair<int64_t, int64_t> memory_info() const;
 
   // Empties the cache before it gives up, and raises then.
   char* allocate(int64_t bytes);
@@ -30,7 +32,6 @@ class Gpu {
 
   // A graph keeps its addresses, so it takes its scratch from an arena that all graphs share. A
   // rehearsal launches nothing: it compiles, chooses algorithms and measures the scratch.
-  enum class Mode { Running, Rehearsing, Capturing };
   void start_rehearsal();
   void start_capture();
   void resume_running() { mode_ = Mode::Running; }
@@ -52,6 +53,8 @@ class Gpu {
 
  private:
   friend class ScratchScope;
+  enum class Mode { Running, Rehearsing, Capturing };
+
   void grow_arena(int64_t bytes);
   void drop_arena();
 

@@ -29,7 +29,7 @@ bool may_overlap(const Operand& a, const Operand& b) {
          (bytes_of(a).first < bytes_of(b).second && bytes_of(b).first < bytes_of(a).second);
 }
 
-bool writes_what_it_uses(const Step& writer, const Step& user) {
+bool writes_operand_of(const Step& writer, const Step& user) {
   return std::ranges::any_of(writer.outputs, [&](const Operand& output) {
     const auto is_touched = [&](const Operand& other) { return may_overlap(output, other); };
     return std::ranges::any_of(user.inputs, is_touched) ||
@@ -39,7 +39,7 @@ bool writes_what_it_uses(const Step& writer, const Step& user) {
 
 bool are_independent(const Step& step, std::span<const Step> others) {
   return std::ranges::none_of(others, [&](const Step& other) {
-    return writes_what_it_uses(step, other) || writes_what_it_uses(other, step);
+    return writes_operand_of(step, other) || writes_operand_of(other, step);
   });
 }
 

@@ -24,6 +24,7 @@ std::string print_program(const Program& program);
 // Equal for programs that print alike, and much quicker to make.
 std::string fingerprint(const Program& program);
 
+constexpr const char* literal(bool value) { return value ? "true" : "false"; }
 const char* type_of(DType dtype);
 const char* type_of(const Array& array);
 std::string types_of(Arrays arrays);

@@ -11,6 +11,11 @@ template <class Kind>
 void run(Gpu& gpu, const Kind& attributes, Arrays inputs, Arrays outputs);
 void dispatch(Gpu& gpu, const Kernel& kernel, Arrays inputs, Arrays outputs);
 
+template <class... Kinds>
+bool is_one_of(const Kernel& kernel) {
+  return (std::holds_alternative<Kinds>(kernel) || ...);
+}
+
 // The inputs broadcast to the outputs. There may be fewer outputs than the formula has.
 void map(Gpu& gpu, const Formula& formula, Arrays inputs, Arrays outputs);
 void copy(Gpu& gpu, const Array& source, const Array& destination);
@@ -41,6 +46,11 @@ struct Epilogue {
 
 // The output may be wider than the factors.
 void multiply(Gpu& gpu, const Array& a, const Array& b, const Array& addend, const Array& output);
+
+inline constexpr int64_t kTile = 16;  // As in kernels/tile.cuh.
+constexpr int64_t tiles_for(int64_t rows, int64_t columns) {
+  return ceil_div(rows, kTile) * ceil_div(columns, kTile);
+}
 
 // How the threads of kernels/team.cuh share out rows.
 struct Rows {

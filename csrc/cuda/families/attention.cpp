@@ -7,7 +7,7 @@
 namespace tg::cuda {
 namespace {
 
-constexpr int64_t kMostScoresInMemory = 256;  // The scores take at most this part of the GPU's.
+constexpr int64_t kPartForScores = 256;  // Of the GPU's memory, at most.
 
 // Some heads, or some queries of one head. Going forwards, the gradients are absent.
 struct Piece {
@@ -45,7 +45,7 @@ class Attender {
     int axis = 0;
     while (axis < shape.size() - 1 && shape[axis] == 1) ++axis;
     if (axis == shape.size() - 1 ||
-        shape.product() * size_of(compute_) <= gpu_.total_bytes / kMostScoresInMemory) {
+        shape.product() * size_of(compute_) <= gpu_.total_bytes / kPartForScores) {
       return attend(piece, shape);
     }
     const int64_t half = shape[axis] / 2;

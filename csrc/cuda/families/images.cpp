@@ -82,7 +82,7 @@ void convolve_tiles(Gpu& gpu, const kernel::Convolution& attributes,
   launch(gpu,
          {"images", instance("Convolution", type_of(compute_type(x.dtype)), type_of(x),
                              int(attributes.unknown))},
-         attributes.groups * ceil_div(rows, 16) * ceil_div(columns, 16), fields);
+         attributes.groups * tiles_for(rows, columns), fields);
 }
 
 // Gives where the unknown part went: its own place, or scratch.
@@ -105,7 +105,7 @@ void pool(Gpu& gpu, const kernel::Pooling& attributes, bool is_backward, const A
   const Array &x = is_backward ? output : input, &y = is_backward ? input : output;
   launch(gpu,
          {"images", instance("Pool", type_of(x), x.dtype == DType::Float32 ? "i32" : "i64",
-                             positions ? "true" : "false", is_backward ? "true" : "false")},
+                             literal(bool(positions)), literal(is_backward))},
          blocks_for(output.numel()),
          Arguments(input, output, positions, axes_of(attributes.window, x, y), x.size(1),
                    output.numel(), counts_inside ? 0 : attributes.divisor, counts_inside));

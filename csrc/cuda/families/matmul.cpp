@@ -6,13 +6,12 @@
 namespace tg::cuda {
 namespace {
 
-constexpr int64_t kTile = 16;  // As in kernels/tile.cuh.
 constexpr int64_t kMostOwnProducts = 1 << 25, kMostOwnDepth = 2048;
 
 Dims batch_of(const Array& x) { return x.shape.first(x.ndim() - 2); }
 
 int64_t tiles_of(const Array& out) {
-  return batch_of(out).product() * ceil_div(out.size(-2), kTile) * ceil_div(out.size(-1), kTile);
+  return batch_of(out).product() * tiles_for(out.size(-2), out.size(-1));
 }
 
 void multiply_tiles(Gpu& gpu, const Array& a, const Array& b, const Epilogue& epilogue,

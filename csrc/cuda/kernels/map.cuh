@@ -1,5 +1,4 @@
-// Runs a formula on every element. A thread takes four neighbours of a row, in one access if it
-// can.
+// Runs a formula on every element. A thread takes four neighbours of a row, at once if it can.
 #pragma once
 
 #include "formulas.cuh"
