@@ -58,7 +58,7 @@ int count_gpus() {
   return library.device_count;
 }
 
-cuda::GpuBackend& gpu(int index) {
+cuda::GpuBackend& gpu_at(int index) {
   const int chosen = index < 0 ? current_gpu : index;
   try {
     load_library();
@@ -77,25 +77,25 @@ void bind_cuda(py::module_& module) {
   module.def("cuda_is_built", is_built, "Whether this build has the CUDA backend.");
   module.def("cuda_device_count", count_gpus, "How many GPUs can be used.");
   module.def(
-      "cuda_current_device", [] { return gpu(-1).device().index; },
+      "cuda_current_device", [] { return gpu_at(-1).device().index; },
       "The GPU that 'cuda' means on this thread.");
   module.def(
-      "cuda_set_device", [](int index) { current_gpu = gpu(index).device().index; },
+      "cuda_set_device", [](int index) { current_gpu = gpu_at(index).device().index; },
       py::arg("index"), "Sets the GPU that 'cuda' means on this thread.");
   module.def(
-      "cuda_name", [](int index) { return gpu(index).name(); }, py::arg("index"),
+      "cuda_name", [](int index) { return gpu_at(index).name(); }, py::arg("index"),
       "A GPU's name. Here and below, -1 is the current one.");
   module.def(
-      "cuda_statistics", [](int index) { return gpu(index).statistics(); }, py::arg("index"),
+      "cuda_statistics", [](int index) { return gpu_at(index).statistics(); }, py::arg("index"),
       "A GPU's properties, its memory in bytes, and counts of its work.");
   module.def(
-      "cuda_reset_peak", [](int index) { gpu(index).reset_peak(); }, py::arg("index"),
+      "cuda_reset_peak", [](int index) { gpu_at(index).reset_peak(); }, py::arg("index"),
       "Forgets a GPU's peak of allocated memory.");
   module.def(
-      "cuda_empty_cache", [](int index) { gpu(index).empty_cache(); }, py::arg("index"),
+      "cuda_empty_cache", [](int index) { gpu_at(index).empty_cache(); }, py::arg("index"),
       "Gives a GPU's cached memory back to the driver.");
   module.def(
-      "cuda_synchronize", [](int index) { jit::run_own_queue(), gpu(index).synchronize(); },
+      "cuda_synchronize", [](int index) { jit::run_own_queue(), gpu_at(index).synchronize(); },
       py::arg("index"), "Waits for all work on a GPU.");
   module.def(
       "cuda_configure",
@@ -109,6 +109,6 @@ void bind_cuda(py::module_& module) {
 
 }  // namespace python
 
-Backend& cuda_backend(int index) { return python::gpu(index); }
+Backend& cuda_backend(int index) { return python::gpu_at(index); }
 
 }  // namespace tg

@@ -10,7 +10,7 @@ namespace tg::python {
 namespace {
 
 // The layouts of DLPack's DLTensor, DLManagedTensor and DLManagedTensorVersioned.
-struct Description {
+struct DlTensor {
   void* data;
   int32_t device_type, device_index, ndim;
   uint8_t code, bits;
@@ -20,7 +20,7 @@ struct Description {
 };
 struct Unversioned {
   static constexpr const char *kName = "dltensor", *kUsedName = "used_dltensor";
-  Description tensor;
+  DlTensor tensor;
   void* context;
   void (*deleter)(Unversioned*);
 };
@@ -30,11 +30,12 @@ struct Versioned {
   void* context;
   void (*deleter)(Versioned*);
   uint64_t flags;
-  Description tensor;
+  DlTensor tensor;
 };
 constexpr int32_t kCpu = 1;
 constexpr uint64_t kReadOnly = 1, kCopied = 2;
-constexpr uint8_t kCodes[kDTypeCount] = {6, 1, 0, 0, 2, 4, 2, 2};
+// DLPack's kind of each dtype: 0 is int, 1 uint, 2 float, 4 bfloat and 6 bool.
+constexpr uint8_t kTypeCodes[kDTypeCount] = {6, 1, 0, 0, 2, 4, 2, 2};
 
 template <class Managed>
 py::object to_capsule(const Tensor& tensor, bool is_copy) {
@@ -44,16 +45,16 @@ py::object to_capsule(const Tensor& tensor, bool is_copy) {
   auto* managed = new Managed{};
   auto* view = new View(owner);
   managed->context = view;
-  managed->tensor = {data,
-                     kCpu,
-                     0,
-                     view->ndim(),
-                     kCodes[int(view->dtype)],
-                     uint8_t(8 * size_of(view->dtype)),
-                     1,
-                     view->shape.begin(),
-                     view->strides.begin(),
-                     0};
+  managed->tensor = {.data = data,
+                     .device_type = kCpu,
+                     .device_index = 0,
+                     .ndim = view->ndim(),
+                     .code = kTypeCodes[int(view->dtype)],
+                     .bits = uint8_t(8 * size_of(view->dtype)),
+                     .lanes = 1,
+                     .shape = view->shape.begin(),
+                     .strides = view->strides.begin(),
+                     .byte_offset = 0};
   if constexpr (std::is_same_v<Managed, Versioned>) {
     managed->major = 1;
     managed->flags = (view->storage->read_only ? kReadOnly : 0) | (is_copy ? kCopied : 0);
@@ -76,6 +77,14 @@ py::object to_capsule(const Tensor& tensor, bool is_copy) {
   throw py::buffer_error("from_dlpack: " + reason);
 }
 
+DType dtype_from(const DlTensor& given) {
+  for (int i = 0; i < kDTypeCount && given.lanes == 1; ++i) {
+    if (kTypeCodes[i] == given.code && 8 * size_of(DType(i)) == given.bits) return DType(i);
+  }
+  refuse(join("no dtype matches its ", int(given.bits), "-bit elements of kind ", int(given.code),
+              "; convert them to float32 or int64 first"));
+}
+
 template <class Managed>
 Tensor from_capsule(py::handle capsule) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
@@ -85,18 +94,9 @@ Tensor from_capsule(py::handle capsule) {
     if (managed->major != 1) refuse(join("DLPack version ", managed->major, " is not supported"));
     read_only = managed->flags & kReadOnly;
   }
-  const Description& given = managed->tensor;
+  const DlTensor& given = managed->tensor;
   if (given.device_type != kCpu) refuse("only CPU memory can be shared; move it there first");
-  int dtype = 0;
-  while (dtype < kDTypeCount &&
-         (kCodes[dtype] != given.code || 8 * size_of(DType(dtype)) != given.bits)) {
-    ++dtype;
-  }
-  if (dtype == kDTypeCount || given.lanes != 1) {
-    refuse(join("no dtype matches its ", int(given.bits), "-bit elements of kind ", int(given.code),
-                "; convert them to float32 or int64 first"));
-  }
-  View view{{}, {}, DType(dtype), {}, {}};
+  View view{{}, {}, dtype_from(given), {}, {}};
   for (int axis = 0; axis < given.ndim; ++axis) view.shape.push_back(given.shape[axis]);
   view.strides = contiguous_strides(view.shape);
   if (given.strides) std::copy_n(given.strides, given.ndim, view.strides.begin());

@@ -10,6 +10,12 @@ namespace {
 
 using ops::Elementwise;
 
+struct ExprObject {
+  PyObject ob_base;
+  Ref<FormulaTrace> trace;
+  int term;
+};
+
 ExprObject& expr_of(py::handle object) { return *reinterpret_cast<ExprObject*>(object.ptr()); }
 
 void deallocate(PyObject* self) {
@@ -59,16 +65,16 @@ py::object clamp(py::handle x, py::handle min, py::handle max) {
 
 }  // namespace
 
-py::object new_expr(const Ref<Trace>& trace, ops::Expr value) {
+py::object new_expr(const Ref<FormulaTrace>& trace, ops::Expr value) {
   py::object object = checked(reinterpret_cast<PyObject*>(PyObject_New(ExprObject, expr_type)));
-  new (&expr_of(object).trace) Ref<Trace>(trace);
+  new (&expr_of(object).trace) Ref<FormulaTrace>(trace);
   expr_of(object).term = value.term;
   return object;
 }
 
-ops::Expr to_expr(Trace& trace, py::handle object) {
+ops::Expr to_expr(FormulaTrace& trace, py::handle object) {
   if (is_expr(object)) {
-    if (expr_of(object).trace.get() != &trace)
+    if (expr_of(object).trace.get() != &trace || trace.is_finished)
       fail(Fault::Value, "an update formula used a value from another call");
     return {&trace.formula, expr_of(object).term};
   }
@@ -86,7 +92,7 @@ py::object trace_call(const Elementwise& op, List<PyObject*> arguments) {
   const auto anchor = std::ranges::find_if(arguments, is_expr);
   if (anchor == arguments.end())
     fail(Fault::Type, op.declared.name, ": needs a value of an update formula");
-  const Ref<Trace>& trace = expr_of(*anchor).trace;
+  const Ref<FormulaTrace>& trace = expr_of(*anchor).trace;
   ops::Exprs values;
   for (PyObject* argument : arguments) values.push_back(to_expr(*trace, argument));
   return new_expr(trace, trace->formula.call(op, values));

@@ -7,24 +7,19 @@
 namespace tg::python {
 
 // A formula being written, and the numbers that are among its inputs.
-struct Trace : Counted {
+struct FormulaTrace : Counted {
   ops::Formula formula;
   SmallVector<Tensor, 16> numbers;  // Its last inputs.
+  bool is_finished = false;         // It has been compiled, so it must gain no more inputs.
 };
-inline void destroy(Trace* trace) { delete trace; }
-
-struct ExprObject {
-  PyObject ob_base;
-  Ref<Trace> trace;
-  int term;
-};
+inline void destroy(FormulaTrace* trace) { delete trace; }
 
 inline PyTypeObject* expr_type = nullptr;
 inline bool is_expr(py::handle object) { return Py_IS_TYPE(object.ptr(), expr_type); }
 
-py::object new_expr(const Ref<Trace>& trace, ops::Expr value);
+py::object new_expr(const Ref<FormulaTrace>& trace, ops::Expr value);
 // An Expr of this trace as it is; a number as a new input.
-ops::Expr to_expr(Trace& trace, py::handle object);
+ops::Expr to_expr(FormulaTrace& trace, py::handle object);
 // `op` on Python values, of which at least one is an Expr.
 py::object trace_call(const ops::Elementwise& op, List<PyObject*> arguments);
 

@@ -1,10 +1,9 @@
-// The callable behind tg.jit, and the profiler.
+// The callable behind tg.jit.
 #include <pybind11/stl.h>
 #include <structmember.h>
 
 #include "bindings/bind.h"
 #include "bindings/errors.h"
-#include "core/profile.h"
 #include "jit/passes.h"
 #include "jit/plan_cache.h"
 #include "jit/queue.h"
@@ -87,6 +86,7 @@ PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
   return instance ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
+// Serves as a getter and as a method, whose second parameters differ.
 template <auto kGet, class Unused>
 PyObject* from_cache(PyObject* self, Unused) {
   return guarded([&] { return py::cast(kGet(*jit_of(self).cache)).release().ptr(); });
@@ -101,14 +101,6 @@ std::string plan(jit::PlanCache& cache) { return cache.describe(); }
 std::nullopt_t forget(jit::PlanCache& cache) {
   cache = {};
   return std::nullopt;
-}
-
-py::list finish_profile() {
-  jit::run_own_queue();
-  py::list rows;
-  for (const ProfileEvent& e : stop_profile())
-    rows.append(py::make_tuple(e.name, e.shapes, e.start, e.duration, e.worker, e.flops, e.bytes));
-  return rows;
 }
 
 }  // namespace
@@ -146,14 +138,11 @@ void bind_jit(py::module_& module) {
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots};
   module.attr("Jit") = checked(PyType_FromSpec(&spec));
 
+  module.def("run_jit_queue", jit::run_own_queue,
+             "Runs the ops that this thread has queued inside tg.jit, if any.");
   module.def("jit_passes", jit::pass_names, "The names of the jit's passes.");
   module.def("set_jit_passes", jit::choose_passes, py::arg("names"),
              "Limits new plans to these passes, for tests. None restores all.");
-  module.def(
-      "start_profile", [] { jit::run_own_queue(), start_profile(); }, "Starts timing kernels.");
-  module.def("stop_profile", finish_profile,
-             "Stops, and gives (name, shapes, start ns, duration ns, worker, flops, bytes) for "
-             "each kernel.");
 }
 
 }  // namespace tg::python

@@ -68,11 +68,9 @@ struct State {
   }
 };
 
-// One run of the formula. Its inputs are the parameter, the gradient, the state's tensors, then
-// numbers.
+// One run of the formula, on the parameter, its gradient, the state's tensors and then numbers.
 struct TracedUpdate {
-  // An entry of the new state that differs from the old: a tensor that is written, or a plain
-  // value.
+  // An entry of the new state: a tensor that is written, or a plain value.
   struct Change {
     py::object key, value;
     int old_item;  // Where the old state has that tensor; -1 if it has none.
@@ -80,8 +78,8 @@ struct TracedUpdate {
   };
 
   py::object group;
-  size_t first_step;
-  Ref<Trace> trace{new Trace};
+  size_t first_step;  // The one whose state it ran on.
+  Ref<FormulaTrace> trace{new FormulaTrace};
   SmallVector<Change, 4> changes;
   SmallVector<py::object, 1> removed_keys;
   std::shared_ptr<const Program> program;
@@ -121,23 +119,25 @@ struct TracedUpdate {
     for (size_t i = 0; surviving < state.items.size() && i < state.items.size(); ++i) {
       if (!new_state.contains(state.items[i].first)) removed_keys.push_back(state.items[i].first);
     }
+    trace->is_finished = true;
     program = ops::cached_program(terms, results);
   }
 };
 
+// What a step does to one parameter.
 struct Step {
   Step(py::object parameter, PyObject* state) : parameter(std::move(parameter)), state(state) {}
 
   py::object parameter;
   State state;
-  size_t traced = 0;
+  size_t update = 0;  // Which run of the formula serves it.
   Tensors outputs;
 };
 
 // Adds the parameter's update to the batch. New state is only allocated here, and not yet stored.
 void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   const Tensor& parameter = tensor_of(step.parameter);
-  if (!is_float(parameter.dtype())) ops::common_float_type("optimizer step", {parameter});
+  ops::common_float_type("optimizer step", {parameter});  // Raises for integers.
   if (!parameter->grad) fail(Fault::Runtime, "optimizer: a gradient went missing during the step");
   SmallVector<Tensor, 8> inputs{parameter, parameter->grad};
   for (const auto& [key, value] : step.state.items) {
@@ -174,20 +174,21 @@ void update_parameters(py::handle formula, py::handle groups, py::handle all_sta
   SmallVector<TracedUpdate, 2> updates;
   SmallVector<Step, 8> steps;
   for_parameters_with_gradients(groups, [&](const py::object& group, const py::object& parameter) {
-    if (std::exchange(reinterpret_cast<TensorObject*>(parameter.ptr())->last_update, call) == call)
-      return;
+    uint64_t& last_update = reinterpret_cast<TensorObject*>(parameter.ptr())->last_update;
+    if (std::exchange(last_update, call) == call) return;  // It is listed twice.
     Step& step = steps.emplace_back(parameter, PyDict_GetItem(all_state.ptr(), parameter.ptr()));
-    for (step.traced = updates.size(); step.traced-- > 0 && updates[step.traced].group.is(group);) {
-      if (steps[updates[step.traced].first_step].state.is_like(step.state)) return;
+    // Parameters of one group whose states are alike share a run of the formula.
+    for (step.update = updates.size(); step.update-- > 0 && updates[step.update].group.is(group);) {
+      if (steps[updates[step.update].first_step].state.is_like(step.state)) return;
     }
-    step.traced = updates.size();
+    step.update = updates.size();
     updates.emplace_back(formula, group, step.state, steps.size() - 1);
   });
   // No Python code runs from here on, so Ctrl-C cannot leave the step half done.
   ops::UpdateBatch batch;
-  for (Step& step : steps) prepare(step, updates[step.traced], batch);
+  for (Step& step : steps) prepare(step, updates[step.update], batch);
   batch.run();
-  for (const Step& step : steps) store_state(step, updates[step.traced], all_state);
+  for (const Step& step : steps) store_state(step, updates[step.update], all_state);
 }
 
 void zero_grad(py::handle groups, bool set_to_none) {

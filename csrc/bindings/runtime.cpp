@@ -1,4 +1,4 @@
-// Threads, memory and the choice of kernels.
+// How kernels run: their threads, memory, instruction set and precision, and their profile.
 #include <cxxabi.h>
 #include <pybind11/stl.h>
 #include <unistd.h>
@@ -7,10 +7,12 @@
 #include "autograd/autocast.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
+#include "core/profile.h"
 #include "cpu/allocator.h"
 #include "cpu/backend.h"
 #include "cpu/limits.h"
 #include "cpu/threads.h"
+#include "jit/queue.h"
 
 namespace tg::python {
 namespace {
@@ -22,6 +24,14 @@ void take_back_lock(void* state) {
     // Python is ending this daemon thread at exit. Unwinding would free tensors without the lock.
     for (;;) pause();
   }
+}
+
+py::list finish_profile() {
+  jit::run_own_queue();
+  py::list rows;
+  for (const ProfileEvent& e : stop_profile())
+    rows.append(py::make_tuple(e.name, e.shapes, e.start, e.duration, e.worker, e.flops, e.bytes));
+  return rows;
 }
 
 }  // namespace
@@ -64,6 +74,11 @@ void bind_runtime(py::module_& module) {
         return dtype ? py::reinterpret_borrow<py::object>(dtype_object(*dtype)) : py::none();
       },
       "What set_autocast set.");
+  module.def(
+      "start_profile", [] { jit::run_own_queue(), start_profile(); }, "Starts timing kernels.");
+  module.def("stop_profile", finish_profile,
+             "Stops, and gives (name, shapes, start ns, duration ns, worker, flops, bytes) for "
+             "each kernel.");
   module.def(
       "set_decomposed", [](bool enabled) { decompose_fused_ops = enabled; }, py::arg("enabled"),
       "Runs every fused op through its decomposition, for tests.");

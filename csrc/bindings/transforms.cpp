@@ -18,25 +18,26 @@ const Level& to_level(py::handle object) {
   return object.cast<const Level&>();
 }
 
+// In the order of Level::Randomness.
+constexpr std::array<std::string_view, 3> kRandomnessNames{"error", "same", "different"};
+
 py::object enter_vmap(int64_t size, std::string_view randomness) {
-  using enum Level::Randomness;
-  if (randomness != "error" && randomness != "same" && randomness != "different") {
+  const auto found = std::ranges::find(kRandomnessNames, randomness);
+  if (found == kRandomnessNames.end()) {
     fail(Fault::Value, "vmap: randomness must be 'error', 'same' or 'different', got '", randomness,
          "'");
   }
-  active_levels.push_back({++epoch, size,
-                           randomness == "error"  ? Error
-                           : randomness == "same" ? Same
-                                                  : Different});
+  active_levels.push_back({++epoch, size, Level::Randomness(found - kRandomnessNames.begin())});
   return py::cast(Level(active_levels.back()));
 }
 
 // No write to a result may reach the function's other tensors, since autograd would not see it.
 Tensor take_result(const Tensor& x, py::handle given_level) {
-  const Tensor result = ops::remove_batch(x, to_level(given_level));
-  const bool is_own = is_batched(x.view()) && x.view().storage->born >= to_level(given_level).id &&
-                      std::ranges::count(levels_of(x.view()), to_level(given_level));
-  return is_own ? result : ops::relaid(result, contiguous_strides(result.shape()), x.dtype());
+  const Level& level = to_level(given_level);
+  const Tensor result = ops::remove_batch(x, level);
+  const bool is_own = is_batched(x.view()) && x.view().storage->born >= level.id &&
+                      std::ranges::count(levels_of(x.view()), level);
+  return is_own ? result : ops::contiguous_copy(result, x.dtype());
 }
 
 // A tensor with the same values, by which a transform can differentiate apart from all others.
@@ -59,9 +60,8 @@ void bind_transforms(py::module_& module) {
   py::class_<Level>(module, "Level", "One call of vmap.")
       .def_readonly("number", &Level::id)
       .def_readonly("batch_size", &Level::size)
-      .def_property_readonly("randomness", [](const Level& self) {
-        return std::array{"error", "same", "different"}[int(self.randomness)];
-      });
+      .def_property_readonly(
+          "randomness", [](const Level& self) { return kRandomnessNames[int(self.randomness)]; });
 
   def_internal(module, "enter_vmap", "size, randomness", enter_vmap,
                "Begins a vmap, and returns its level.");

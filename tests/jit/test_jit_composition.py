@@ -6,7 +6,8 @@ import pytest
 
 import tinygrad_like as tg
 import tinygrad_like.nn.functional as F
-from jit.comparing import Trainer, assert_like_eager
+from jit.comparing import Trainer, assert_like_eager, eager
+from tinygrad_like import _C
 
 
 def test_nested_calls_count_for_the_outermost(width):
@@ -169,6 +170,36 @@ def test_an_optimizer_that_calls_back(width):
             yield step(), weight
 
     assert_like_eager(scenario, tolerance=1e-9)
+
+
+@pytest.mark.parametrize("wrap", [eager, tg.jit])
+def test_a_formula_cannot_compute_with_a_value_from_its_last_run(wrap):
+    class Remembering(tg.optim.Optimizer):
+        last = None
+
+        def formula(self, param, grad, state, group):
+            if self.last is not None:
+                self.half_of_last = self.last * 0.5
+            self.last = grad
+            return param - grad
+
+    params = [tg.ones(3, requires_grad=True) for _ in range(2)]
+    sum(params).sum().backward()
+    optimizer = Remembering([{"params": [param]} for param in params], {})
+    with pytest.raises(ValueError, match="a value from another call"):
+        wrap(optimizer.step)()
+    assert [param.tolist() for param in params] == [[1, 1, 1]] * 2
+
+
+def test_the_queue_runs_when_asked_to():
+    def function(x):
+        y = x + 1
+        _C.run_jit_queue()
+        return y * 2
+
+    jitted = tg.jit(function)
+    assert jitted(tg.ones(2)).tolist() == function(tg.ones(2)).tolist() == [4, 4]
+    assert jitted.plan().count("the queue ran here") == 1
 
 
 def test_more_ops_than_the_queue_holds():

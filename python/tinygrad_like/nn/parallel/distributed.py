@@ -148,9 +148,8 @@ class _Averager:
         checksum = hash(tuple(sizes)) % 2**32
         call = f"backward() through {self.name} (sizes and dtypes: {checksum:08x})"
         is_used = [parameter.grad is not None for parameter in self.parameters]
-        # Reading a value runs tg.jit's queue, so that a slow rank is waited for at the roll call
-        # and not in the middle of a transfer.
-        _C.zeros(()).item()
+        # So that a slow rank is waited for at the roll call, and not in the middle of a transfer.
+        _C.run_jit_queue()
         with world.call(call, note=hash(tuple(is_used))) as all_use_the_same:
             if not all_use_the_same:
                 is_used = _replicas.on_any_rank(world, is_used)
