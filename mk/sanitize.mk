@@ -1,8 +1,7 @@
 # The tests under AddressSanitizer and UBSan, on one instruction set.
 SANITIZE_ISA ?= $(if $(filter aarch64,$(shell uname -m)),neon,avx2)
 SANITIZE_BUILD ?= build/sanitize
-SANITIZE_TESTS ?= tests/engine tests/ops tests/jit tests/nn tests/optim tests/func \
-  tests/serialization tests/robustness
+SANITIZE_TESTS ?= --ignore tests/extras --ignore tests/peers
 SANITIZE_SITE = $(abspath $(SANITIZE_BUILD))/site
 
 # These need another instruction set, or measure the reuse of memory, its size or time.
@@ -13,10 +12,13 @@ NOT_SANITIZED = ops/test_op_instruction_sets.py jit/test_jit_instruction_sets.py
   jit/test_jit_cache.py::test_moving_work_does_not_keep_a_whole_loop_alive \
   robustness/test_long_runs.py::test_the_resident_size \
   robustness/test_long_runs.py::test_two_processes
-# These take long, and reach no native code that the others miss.
-NOT_SANITIZED += ops/test_op_gradients.py ops/test_op_transforms.py jit/test_jit_models.py \
-  ops/test_op_kernels.py::test_same_bits engine/test_memory.py::test_more_than_two_to_the_31 \
-  engine/test_memory.py::test_a_very_long_chain engine/test_edge_values.py::test_column_means
+# These train whole models or build huge inputs, and reach no native code that the others miss.
+NOT_SANITIZED += test_examples.py test_readme.py \
+  test_command_line.py::test_the_spiral_is_learnt test_command_line.py::test_mnist_is_learnt \
+  test_benchmarks.py::test_losses_agree test_benchmarks.py::test_inference_agrees \
+  jit/test_jit_models.py::test_a_benchmark_model \
+  jit/test_jit_models.py::test_same_bits_for_any_number_of_threads \
+  engine/test_memory.py::test_more_than_two_to_the_31 engine/test_memory.py::test_a_very_long_chain
 
 # Python is not built with the sanitizer, so its runtime is preloaded, and with it the C++ library,
 # whose exceptions it intercepts. Python does not free everything at exit, so leaks go unchecked.
