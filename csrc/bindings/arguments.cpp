@@ -8,9 +8,7 @@ namespace tg::python {
 namespace {
 
 // A tuple, so that nothing can change it while its items are converted.
-py::tuple items_of(py::handle sequence) {
-  return py::tuple(py::reinterpret_borrow<py::object>(sequence));
-}
+py::tuple items_of(py::handle sequence) { return py::tuple(borrow(sequence)); }
 
 }  // namespace
 
@@ -42,7 +40,7 @@ double to_real(py::handle object) {
 bool to_bool(py::handle object) {
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   if (!PyLong_Check(object.ptr()) && !is_numpy_scalar(object)) reject(object);
-  return py::bool_(py::reinterpret_borrow<py::object>(object));
+  return py::bool_(borrow(object));
 }
 
 std::string_view to_string(py::handle object) {

@@ -15,8 +15,7 @@ struct HookHandle {
 py::object register_hook(Self x, py::handle function) {
   if (!PyCallable_Check(function.ptr())) reject(function);
   track(static_cast<PyObject*>(x->python_object));
-  return py::cast(
-      HookHandle{add_hook(x, PythonHook{py::reinterpret_borrow<py::object>(function)})});
+  return py::cast(HookHandle{add_hook(x, PythonHook{borrow(function)})});
 }
 
 BackwardOptions options_for(std::optional<bool> retain_graph, bool create_graph) {
@@ -103,9 +102,7 @@ void bind_autograd(py::module_& module) {
       "The node that made a tensor, a leaf's included, and which of its outputs the tensor is.");
   def_internal(
       module, "after_backward", "callback",
-      [](py::handle callback) {
-        after_backward([call = py::reinterpret_borrow<py::object>(callback)] { call(); });
-      },
+      [](py::handle callback) { after_backward([call = borrow(callback)] { call(); }); },
       "Calls this once the running backward pass has filled every .grad.");
   def_internal(module, "set_anomaly_enabled", "mode", anomaly::set_enabled,
                "Sets whether this thread watches for anomalies, and returns the setting before.");

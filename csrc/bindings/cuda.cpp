@@ -1,17 +1,19 @@
 // Loads the CUDA library on first use, and gives tg.cuda what it needs.
-#include <dlfcn.h>
 #include <pybind11/stl.h>
 #include <unistd.h>
 
 #include "bindings/bind.h"
 #include "bindings/errors.h"
 #include "core/profile.h"
+#include "core/shared_library.h"
 #include "cuda/library.h"
 #include "jit/queue.h"
 
 namespace tg {
 namespace python {
 namespace {
+
+constexpr const char* kLibraryFile = "libtg_cuda.so";
 
 cuda::Settings settings;
 cuda::Library library{};
@@ -26,14 +28,7 @@ std::string find_part(const char* name) {
   }
 }
 
-std::string library_path() {
-  Dl_info module;
-  dladdr(&settings, &module);
-  const std::string path = module.dli_fname;
-  return path.substr(0, path.rfind('/') + 1) + "libtg_cuda.so";
-}
-
-bool is_built() { return access(library_path().c_str(), F_OK) == 0; }
+bool is_built() { return access(path_beside_module(kLibraryFile).c_str(), F_OK) == 0; }
 
 void load_library() {
   if (library.device_count > 0) return;
@@ -42,9 +37,7 @@ void load_library() {
          "this build of tinygrad_like has no CUDA backend. To add it, run TG_CUDA=1 pip install "
          "\".[cuda]\" in the checkout");
   }
-  void* handle = dlopen(library_path().c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* open = handle ? dlsym(handle, "tg_open_cuda_library") : nullptr;
-  if (!open) fail(Fault::Runtime, "cannot load the CUDA backend: ", dlerror());
+  void* open = load_entry(kLibraryFile, "tg_open_cuda_library", "the CUDA backend");
   const auto wait = [](const std::function<void()>& body) { cpu_backend().prepare(true, body); };
   library = reinterpret_cast<cuda::OpenLibrary>(open)({&settings, &profiling, wait, find_part});
 }

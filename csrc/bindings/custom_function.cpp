@@ -52,7 +52,7 @@ py::object record_function(std::string_view name, py::handle derivative, py::han
   auto* node = new PythonNode;
   const Ref<GraphNode> owner(node);
   node->op = name;
-  node->derivative = py::reinterpret_borrow<py::object>(derivative);
+  node->derivative = borrow(derivative);
   node->connect(inputs);
   Tensors outputs;
   for (const Tensor& result : results) node->add_output(outputs.emplace_back(detach(result)));

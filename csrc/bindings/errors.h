@@ -34,6 +34,8 @@ inline py::object checked(PyObject* result) {
   return py::reinterpret_steal<py::object>(result);
 }
 
+inline py::object borrow(py::handle object) { return py::reinterpret_borrow<py::object>(object); }
+
 inline const char* type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 
 inline bool inherits_from(py::handle object, std::string_view name) {

@@ -47,8 +47,8 @@ PyObject* power_slot(PyObject* base, PyObject* exponent, PyObject* modulus) {
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int relation) {
-  const Elementwise* relations[] = {&ops::lt, &ops::le, &ops::eq, &ops::ne, &ops::gt, &ops::ge};
-  return guarded([&] { return trace_call(*relations[relation], {left, right}).release().ptr(); });
+  return guarded(
+      [&] { return trace_call(comparison_for(relation), {left, right}).release().ptr(); });
 }
 
 int is_true(PyObject*) {
@@ -58,7 +58,7 @@ int is_true(PyObject*) {
 }
 
 py::object clamp(py::handle x, py::handle min, py::handle max) {
-  py::object result = py::reinterpret_borrow<py::object>(x);
+  py::object result = borrow(x);
   if (!min.is_none()) result = trace_call(ops::clamp_min, {result.ptr(), min.ptr()});
   return max.is_none() ? result : trace_call(ops::clamp_max, {result.ptr(), max.ptr()});
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/errors.h"
-#include "ops/formula.h"
+#include "ops/elementwise.h"
 
 namespace tg::python {
 
@@ -22,5 +22,12 @@ py::object new_expr(const Ref<FormulaTrace>& trace, ops::Expr value);
 ops::Expr to_expr(FormulaTrace& trace, py::handle object);
 // `op` on Python values, of which at least one is an Expr.
 py::object trace_call(const ops::Elementwise& op, List<PyObject*> arguments);
+
+// For Py_LT, Py_LE and so on.
+inline const ops::Elementwise& comparison_for(int relation) {
+  const ops::Elementwise* relations[] = {&ops::lt, &ops::le, &ops::eq,
+                                         &ops::ne, &ops::gt, &ops::ge};
+  return *relations[relation];
+}
 
 }  // namespace tg::python

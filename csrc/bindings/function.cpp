@@ -112,7 +112,7 @@ py::list parse_parameters(std::string_view text, Binding& binding) {
   py::list annotated;
   bool keyword_only = false;
   while (!text.empty()) {
-    std::string word(text.substr(0, text.find(", ")));
+    const std::string_view word = text.substr(0, text.find(", "));
     text.remove_prefix(std::min(word.size() + 2, text.size()));
     const bool starred = word[0] == '*';
     if (word == "*") {
@@ -121,8 +121,8 @@ py::list parse_parameters(std::string_view text, Binding& binding) {
       continue;
     }
     const size_t equals = std::min(word.find('='), word.size());
-    const std::string name = word.substr(starred, equals - starred),
-                      initial = word.substr(std::min(equals + 1, word.size()));
+    const std::string name(word.substr(starred, equals - starred)),
+        initial(word.substr(std::min(equals + 1, word.size())));
     annotated.append(py::make_tuple(word.substr(0, equals),
                                     binding.types.at(binding.parameters.size()), initial));
     binding.parameters.push_back({name, interned(name),

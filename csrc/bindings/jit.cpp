@@ -67,7 +67,7 @@ void deallocate(PyObject* self) {
 
 PyObject* call(PyObject* self, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
-    const auto function = py::reinterpret_borrow<py::object>(jit_of(self).function);
+    const auto function = borrow(jit_of(self).function);
     if (!function) fail(Fault::Type, "jit: this object wraps no function");
     jit::PlanCache& cache = *jit_of(self).cache;
     if (jit::is_queueing() || !cache.begin_call())

@@ -104,7 +104,7 @@ class Listener final : public Observer {
     current_ = this;
     before_reading = [](Storage& storage) {
       // Another thread's listener may end during the call.
-      const auto on_read = py::reinterpret_borrow<py::object>(current_->on_read_);
+      const auto on_read = borrow(current_->on_read_);
       on_read(reinterpret_cast<uintptr_t>(&storage), is_checking);
     };
   }

@@ -1,5 +1,6 @@
 // Python's operators on tensors.
 #include "bindings/bind.h"
+#include "bindings/formulas.h"
 #include "bindings/tensor_object.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -56,8 +57,8 @@ PyObject* invert(PyObject* self) {
 PyObject* positive(PyObject* self) { return Py_NewRef(self); }
 
 PyObject* compare(PyObject* left, PyObject* right, int relation) {
-  const Elementwise* relations[] = {&ops::lt, &ops::le, &ops::eq, &ops::ne, &ops::gt, &ops::ge};
-  return with_operands(left, right, [&](Inputs both) { return relations[relation]->run(both); });
+  return with_operands(left, right,
+                       [&](Inputs both) { return comparison_for(relation).run(both); });
 }
 
 }  // namespace

@@ -16,8 +16,6 @@
 namespace tg::python {
 namespace {
 
-py::object borrow(py::handle object) { return py::reinterpret_borrow<py::object>(object); }
-
 py::dict as_dict(py::handle object) {
   if (!PyDict_Check(object.ptr()))
     fail(Fault::Type, "optimizer: groups and state must be dicts, got ", type_name(object));

@@ -71,7 +71,7 @@ void bind_runtime(py::module_& module) {
       module, "get_autocast", "device_type",
       [](Device device) {
         const auto dtype = autocast::dtypes[int(device.type)];
-        return dtype ? py::reinterpret_borrow<py::object>(dtype_object(*dtype)) : py::none();
+        return dtype ? borrow(dtype_object(*dtype)) : py::none();
       },
       "What set_autocast set.");
   module.def(

@@ -96,8 +96,7 @@ void bind_transforms(py::module_& module) {
       module, "run_checkpointed", "run, again",
       [](py::handle run, py::handle again) {
         py::object result;
-        run_checkpointed([&] { result = run(); },
-                         [again = py::reinterpret_borrow<py::object>(again)] { again(); });
+        run_checkpointed([&] { result = run(); }, [again = borrow(again)] { again(); });
         return result;
       },
       "Calls run() without keeping what backward() needs; that calls again() to get it back.");

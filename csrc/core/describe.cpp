@@ -74,11 +74,11 @@ std::string label_of(const Kernel& kernel) {
 double flops_of(const Instruction& instruction) {
   const auto& [kernel, inputs, outputs] = instruction;
   const auto count = [](const View* view) { return view ? double(view->numel()) : 0; };
-  const auto is = [&kernel]<class Kind>(Kind) { return std::holds_alternative<Kind>(kernel); };
   const Program* program = program_of(kernel);
   const double steps = program ? count(outputs[0]) * double(program->steps.size()) : 0;
-  if (is(kernel::Map{})) return steps;
-  if (is(kernel::Matmul{})) return 2 * count(outputs[0]) * double(inputs[0]->shape.back()) + steps;
+  if (is_one_of<kernel::Map>(kernel)) return steps;
+  if (is_one_of<kernel::Matmul>(kernel))
+    return 2 * count(outputs[0]) * double(inputs[0]->shape.back()) + steps;
   if (const auto* convolution = std::get_if<kernel::Convolution>(&kernel)) {
     const View* y = convolution->unknown == convolution->Output
                         ? outputs[0]
@@ -86,14 +86,14 @@ double flops_of(const Instruction& instruction) {
     const View* weight = convolution->unknown == convolution->Weight ? outputs[0] : inputs[1];
     return 2 * count(y) * count(weight) / double(weight->shape[0]);
   }
-  if (is(kernel::Attention{}) || is(kernel::AttentionBackward{})) {
+  if (is_one_of<kernel::Attention, kernel::AttentionBackward>(kernel)) {
     const double keys = double(inputs[1]->shape[inputs[1]->ndim() - 2]);
-    return (is(kernel::Attention{}) ? 4 : 10) * count(inputs[0]) * keys;
+    return (is_one_of<kernel::Attention>(kernel) ? 4 : 10) * count(inputs[0]) * keys;
   }
-  if (is(kernel::Lstm{}) || is(kernel::LstmBackward{})) {
+  if (is_one_of<kernel::Lstm, kernel::LstmBackward>(kernel)) {
     return 2 * double(inputs[0]->shape[0] * inputs[0]->shape[1]) * count(inputs[3]);
   }
-  const bool only_moves = is(kernel::Gather{}) || is(kernel::PackFactor{}) || inputs.empty();
+  const bool only_moves = is_one_of<kernel::Gather, kernel::PackFactor>(kernel) || inputs.empty();
   return only_moves ? 0 : std::max(count(inputs[0]), count(outputs[0]));
 }
 

@@ -186,6 +186,11 @@ using Kernel =
                  kernel::MaxPoolBackward, kernel::AveragePool, kernel::AveragePoolBackward,
                  kernel::Attention, kernel::AttentionBackward, kernel::Lstm, kernel::LstmBackward>;
 
+template <class... Kinds>
+bool is_one_of(const Kernel& kernel) {
+  return (std::holds_alternative<Kinds>(kernel) || ...);
+}
+
 using Views = std::span<const View* const>;
 
 struct Instruction {

@@ -30,8 +30,7 @@ View moved_to(const View& view, Backend& backend) {
 }
 
 void submit_across_devices(const Instruction& instruction) {
-  const bool takes_indices = std::holds_alternative<kernel::Gather>(instruction.kernel) ||
-                             std::holds_alternative<kernel::Scatter>(instruction.kernel);
+  const bool takes_indices = is_one_of<kernel::Gather, kernel::Scatter>(instruction.kernel);
   Backend* target = nullptr;
   const auto require = [&](Backend* backend) {
     if (target && target != backend) {

@@ -1,12 +1,11 @@
 #include "cpu/backend.h"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 
 #include "core/backend.h"
 #include "core/index_limits.h"
 #include "core/schedule.h"
+#include "core/shared_library.h"
 #include "core/small_vector.h"
 #include "cpu/allocator.h"
 #include "cpu/float_mode.h"
@@ -164,14 +163,8 @@ void load_kernels() {
     for (const std::string& choice : isas) choices += " " + choice;
     fail(Fault::Value, "TG_CPU_ISA is '", loaded_isa, "', but this processor runs only:", choices);
   }
-  Dl_info module;
-  dladdr(&library, &module);
-  const std::string module_path = module.dli_fname;
-  const std::string path =
-      module_path.substr(0, module_path.rfind('/') + 1) + "libtg_kernels_" + loaded_isa + ".so";
-  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* open = handle ? dlsym(handle, "tg_open_kernel_library") : nullptr;
-  if (!open) fail(Fault::Runtime, "cannot load the CPU kernels: ", dlerror());
+  void* open = load_entry("libtg_kernels_" + loaded_isa + ".so", "tg_open_kernel_library",
+                          "the CPU kernels");
   library = reinterpret_cast<OpenKernelLibrary>(open)({available_threads, run_tasks});
 }
 

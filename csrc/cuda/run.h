@@ -11,11 +11,6 @@ template <class Kind>
 void run(Gpu& gpu, const Kind& attributes, Arrays inputs, Arrays outputs);
 void dispatch(Gpu& gpu, const Kernel& kernel, Arrays inputs, Arrays outputs);
 
-template <class... Kinds>
-bool is_one_of(const Kernel& kernel) {
-  return (std::holds_alternative<Kinds>(kernel) || ...);
-}
-
 // The inputs broadcast to the outputs. There may be fewer outputs than the formula has.
 void map(Gpu& gpu, const Formula& formula, Arrays inputs, Arrays outputs);
 void copy(Gpu& gpu, const Array& source, const Array& destination);

@@ -13,6 +13,8 @@ namespace {
 
 using kernel::Reducer;
 
+bool chooses(Reducer reducer) { return reducer == Reducer::Max || reducer == Reducer::Min; }
+
 Dims reduced_shape(const Dims& shape, AxisSet axes, bool keepdim) {
   Dims result;
   for (int axis = 0; axis < shape.size(); ++axis) {
@@ -61,7 +63,7 @@ struct Reduce {
     return result;
   }
 
-  Keep keeps(Bits) const { return {reducer >= Reducer::Product, reducer >= Reducer::Max}; }
+  Keep keeps(Bits) const { return {reducer >= Reducer::Product, chooses(reducer)}; }
 
   void backward(Backward& pass) const {
     const Dims& shape = pass.input_shape(0);
@@ -73,6 +75,7 @@ struct Reduce {
     if (reducer == Reducer::Sum) return pass.give(0, expand(g, shape));
     if (reducer == Reducer::Mean)
       return pass.give(0, expand(g / reduced_count(shape, axes), shape));
+    if (reducer == Reducer::SumOfSquares) return pass.give(0, chain(g + g, pass.input(0)));
     if (reducer == Reducer::Product)
       return pass.give(0, chain(g, product_of_others(pass.input(0), axes)));
     // Ties share the gradient.
@@ -121,7 +124,7 @@ DType total_type(const Tensor& x, std::optional<DType> dtype) {
 Tensor reduce(const char* op, Reducer reducer, const Tensor& x, const Axes& axes, bool keepdim,
               DType dtype) {
   const Reduce reduction{op, reducer, reduced_axes(op, x, axes), keepdim, dtype};
-  if (reducer >= Reducer::Max && reduced_count(x.shape(), reduction.axes) == 0) {
+  if (chooses(reducer) && reduced_count(x.shape(), reduction.axes) == 0) {
     fail(Fault::Shape, op, ": there is nothing to choose from along an empty dim of shape ",
          x.shape());
   }
@@ -155,6 +158,10 @@ int64_t reduced_count(const Dims& shape, AxisSet axes) {
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType> dtype) {
   return reduce("sum", Reducer::Sum, x, axes, keepdim, total_type(x, dtype));
+}
+
+Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduce("norm", Reducer::SumOfSquares, x, axes, keepdim, x.dtype());
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType> dtype) {

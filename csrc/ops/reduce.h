@@ -14,6 +14,8 @@ int64_t reduced_count(const Dims& shape, AxisSet axes);
 
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false,
            std::optional<DType> dtype = {});
+// Of float32 or float64.
+Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false,
             std::optional<DType> dtype = {});
 Tensor prod(const Tensor& x, const Axes& axes = {}, bool keepdim = false,

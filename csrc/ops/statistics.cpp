@@ -94,7 +94,7 @@ Tensor root_of_sum(const Tensor& x) { return guarded_sqrt(x); }
 Tensor norm(const Tensor& given, double p, const Axes& axes, bool keepdim) {
   const Tensor x = widened("norm", given);
   const auto total = [&](const Tensor& terms) { return sum(terms, axes, keepdim, x.dtype()); };
-  const Tensor result = p == 2            ? guarded_sqrt(total(square(x)))
+  const Tensor result = p == 2            ? guarded_sqrt(sum_of_squares(x, axes, keepdim))
                         : p == 1          ? total(abs(x))
                         : p == 0          ? total(abs(sign(x)) + isnan(x))
                         : p == kInfinity  ? amax(abs(x), axes, keepdim)

@@ -268,3 +268,33 @@ def test_a_forked_child_is_told_that_it_cannot_use_the_gpu():
         finally:
             os._exit(1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 0
+
+
+def test_a_function_gets_zeros_on_the_device_of_an_output_without_gradient():
+    seen = []
+
+    class DoubleAndPlace(tg.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return x * 2, x.argmax(0)
+
+        @staticmethod
+        def backward(ctx, first, second):
+            seen.append(second.device)
+            return first * 2
+
+    x = tg.ones(3, device="cuda", requires_grad=True)
+    DoubleAndPlace.apply(x)[0].sum().backward()
+    assert seen == [x.device]
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_softmax_down_columns(name):
+    values, seed = np.random.default_rng(0).normal(size=(2, 3, 7, 20))
+    results = []
+    for device in ("cpu", "cuda"):
+        x = tg.tensor(values, device=device, requires_grad=True)
+        y = getattr(x, name)(1)
+        y.backward(tg.tensor(seed, device=device))
+        results.append(to_numpy(tg.stack([y.detach(), x.grad]).cpu()))
+    np.testing.assert_allclose(*results, rtol=0, atol=1e-12)

@@ -42,6 +42,7 @@ chmod +x "$build/python"
 "$build/python" -c 'from tinygrad_like import _C; assert _C.cpu_isa() == "neon"'
 # How work is split among threads, and the scalar loops, are the same on every processor.
 [ $# -gt 0 ] || set -- tests/ops/test_op_kernels.py tests/ops/test_op_accuracy.py tests/jit/passes \
+  tests/ops/test_op_layout_paths.py \
   tests/engine/test_edge_values.py tests/engine/test_random_numbers.py \
   tests/engine/test_threads_and_processes.py::test_subnormal_results_are_flushed_but_pythons_own_still_work \
   -k "not any_number_of_threads and not other_dtypes and not expanded and not million"

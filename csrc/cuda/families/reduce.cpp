@@ -74,6 +74,8 @@ void reduce(Gpu& gpu, Reducer reducer, AxisSet axes, const Formula& formula, Arr
 template <>
 void run(Gpu& gpu, const kernel::Reduce& attributes, Arrays inputs, Arrays outputs) {
   const DType compute = read_type(outputs[0].dtype);
+  if (attributes.reducer == Reducer::SumOfSquares)
+    return reduce(gpu, Reducer::Sum, attributes.axes, {"Square", compute}, inputs, outputs);
   reduce(gpu, attributes.reducer, attributes.axes, {"Copy", compute}, inputs, outputs);
 }
 

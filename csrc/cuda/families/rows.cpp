@@ -19,6 +19,18 @@ void launch_rows(Gpu& gpu, const char* kernel, DType dtype, const Rows& rows,
          Arguments(rows.fields(), fields...));
 }
 
+// The kernels take contiguous rows, so columns go through copies.
+void launch_softmax(Gpu& gpu, const char* kernel, bool is_log, Arrays inputs, const Array& output) {
+  if (output.is_contiguous())
+    return launch_rows(gpu, kernel, output.dtype, rows_of(output), inputs, Arrays{output}, is_log);
+  ArrayList rows;
+  for (const Array& input : inputs)
+    copy(gpu, input, rows.emplace_back(gpu.scratch(input.shape, input.dtype)));
+  const Array result = gpu.scratch(output.shape, output.dtype);
+  launch_softmax(gpu, kernel, is_log, rows, result);
+  copy(gpu, result, output);
+}
+
 // With the channels, which are last in memory, as the columns of a matrix.
 Array by_channels(const Array& x) { return x.reshaped({x.numel() / x.size(1), x.size(1)}); }
 
@@ -46,13 +58,12 @@ Rows::Rows(int64_t count, int64_t length) : count(count), length(length) {
 
 template <>
 void run(Gpu& gpu, const kernel::Softmax& attributes, Arrays inputs, Arrays outputs) {
-  launch_rows(gpu, "Softmax", inputs[0].dtype, rows_of(inputs[0]), inputs, outputs, attributes.log);
+  launch_softmax(gpu, "Softmax", attributes.log, inputs, outputs[0]);
 }
 
 template <>
 void run(Gpu& gpu, const kernel::SoftmaxBackward& attributes, Arrays inputs, Arrays outputs) {
-  launch_rows(gpu, "SoftmaxBackward", inputs[0].dtype, rows_of(inputs[0]), inputs, outputs,
-              attributes.log);
+  launch_softmax(gpu, "SoftmaxBackward", attributes.log, inputs, outputs[0]);
 }
 
 template <>

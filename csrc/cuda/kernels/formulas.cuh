@@ -12,6 +12,10 @@ struct Copy {
   TG_FORMULA(1) { out[0] = in[0]; }
 };
 
+struct Square {
+  TG_FORMULA(1) { out[0] = in[0] * in[0]; }
+};
+
 // A product, its addend, and the other inputs of its epilogue.
 template <class Epilogue>
 struct AddThen {
