@@ -1,5 +1,6 @@
 """Float32 convolutions with 3x3 filters and many channels have a kernel of their own."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,3 +60,25 @@ def test_an_infinity_keeps_its_sign():
     x[1, 3, 5, 6], x[2, 16, 11, 0] = tg.inf, -tg.inf
     exact = F.conv2d(x.double(), weight.double(), bias.double(), padding=1)
     assert tg.allclose(F.conv2d(x, weight, bias, padding=1).double(), exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("spoiled", ["input", "weight", "gradient"])
+def test_gradients_are_infinite_where_the_plain_sums_are(spoiled, transposed):
+    tg.manual_seed(0)
+    tensors = {
+        "input": tg.rand(4, 17, 12, 11) + 0.5,
+        "weight": tg.rand(*((17, 19) if transposed else (19, 17)), 3, 3) - 1.5,
+        "gradient": tg.rand(4, 19, *((14, 13) if transposed else (10, 9))) + 0.5,
+    }
+    tensors[spoiled][3, 16, 1, 2] = tg.inf
+
+    def results(dtype):
+        x, weight, g = (t.to(dtype).detach().requires_grad_() for t in tensors.values())
+        y = (F.conv_transpose2d if transposed else F.conv2d)(x, weight)
+        return [y, *tg.autograd.grad(y, (x, weight), g)]
+
+    exact = results(tg.float64)
+    assert sum(t.isinf().any().item() for t in exact) == 2
+    for actual, expected in zip(results(tg.float32), exact, strict=True):
+        assert tg.allclose(actual.double(), expected)

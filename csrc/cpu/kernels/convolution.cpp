@@ -1,7 +1,7 @@
 // Convolution and its two gradients, as matrix products over the tables of a ConvolutionPlan.
 // A depthwise convolution has no product to speak of, so it runs with vectors along the channels.
+#include <atomic>
 #include <bit>
-#include <cmath>
 #include <numeric>
 
 #include "core/small_vector.h"
@@ -115,24 +115,6 @@ void depthwise_output(const Plan& plan, const View& x, const T* weight, const T*
   });
 }
 
-// Winograd's differences turn an infinite input into NaN. It spoils every filter of a pixel, so the
-// first one tells which pixels to sum again, plainly.
-void redo_infinite_pixels(const Plan& plan, const Plan::Piece& piece, const float* input,
-                          const float* weight, const float* bias, float* sums) {
-  for (int64_t pixel = 0; pixel < plan.pixel_count(piece); ++pixel) {
-    float* out = sums + pixel * plan.filters;
-    if (std::isfinite(out[0])) continue;
-    const float* window = input + plan.windows[pixel];
-    for (int64_t filter = 0; filter < plan.filters; ++filter) {
-      const float* taps = weight + filter * plan.depth;
-      float sum = bias ? bias[filter] : 0;
-      for (int64_t i = 0; i < plan.depth && !std::isnan(sum); ++i)
-        sum += window[plan.reads[i]] * taps[i % plan.channels * plan.taps + i / plan.channels];
-      out[filter] = sum;
-    }
-  }
-}
-
 // y (pixels, filters) = windows (pixels, depth) @ weight^T
 template <class T>
 void output(const Plan& plan, const View& x, const T* weight, const T* bias,
@@ -143,10 +125,7 @@ void output(const Plan& plan, const View& x, const T* weight, const T* bias,
       const winograd::Filters filters(plan, weight, false);
       return for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
         const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy));
-        y.fill(piece, [&](T* sums) {
-          filters.output(piece, input, bias, sums);
-          redo_infinite_pixels(plan, piece, input, weight, bias, sums);
-        });
+        y.fill(piece, [&](T* sums) { filters.output(piece, input, bias, sums); });
       });
     }
   }
@@ -234,9 +213,12 @@ void input_gradient(const Plan& plan, const T* g, const T* weight, const View& d
   if constexpr (std::is_same_v<T, float>) {
     if (winograd::suits(plan)) {
       const winograd::Filters filters(plan, weight, true);
-      return accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
-        filters.add_input_gradient(piece, g + plan.first_output(piece), sums);
+      std::atomic<bool> is_finite = true;
+      accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
+        if (!filters.add_input_gradient(piece, g + plan.first_output(piece), sums))
+          is_finite = false;
       });
+      if (is_finite) return;
     }
   }
   // A run is a part of a window that is contiguous in x: a whole row of taps where possible.
@@ -303,14 +285,15 @@ void add_weight_gradient(const Plan& plan, const T* input, const T* g, int64_t c
 }
 
 template <class T>
-void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) {
+void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db,
+                     bool may_use_tiles = true) {
   // Parts of the batch get sums of their own, with a last row for the bias. Large filters would
   // need too much memory for that, so their rows are shared out instead.
   const int64_t filters = plan.filters, size = round_up((plan.depth + 1) * filters, 16);
   const int64_t tasks =
       std::clamp<int64_t>(plan.pieces * plan.work_per_piece() / (16 * kGrain), 1, 16);
   // Winograd's sums must be transformed back for each part, so it takes fewer.
-  const bool by_tiles = std::is_same_v<T, float> && winograd::suits(plan);
+  const bool by_tiles = std::is_same_v<T, float> && may_use_tiles && winograd::suits(plan);
   const int64_t most_parts =
       by_tiles ? int64_t(std::bit_floor(uint64_t(plan.pieces / 4))) : plan.pieces;
   const int64_t parts = std::clamp<int64_t>(std::min(most_parts, (1 << 19) / size), 1, tasks);
@@ -320,6 +303,7 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) 
   const Scratch<int64_t> row_offsets(plan.depth);
   for (int64_t row = 0; row < plan.depth; ++row) row_offsets[row] = row * filters;
 
+  std::atomic<bool> is_finite = true;
   parallel_tasks(parts * slices, [&](int64_t task) {
     const int64_t part = task / slices, slice = task % slices;
     T *own = &sums[part * size],
@@ -347,7 +331,8 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) 
         add_pieces([&](const Plan::Piece& piece, const T* input, const T* from) {
           gradient.add(piece, input, from);
         });
-        return gradient.finish(own);
+        if (!gradient.finish(own)) is_finite = false;
+        return;
       }
     }
     const int64_t first_row = plan.depth * slice / slices,
@@ -358,6 +343,7 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db) 
                           end_row - first_row, row_offsets.data(), own);
     });
   });
+  if (!is_finite) return weight_gradient(plan, x, g, dw, db, false);
 
   // Add up the parts, and put each channel's taps back together.
   const auto total_of = [&](int64_t row, T* total) {

@@ -1,6 +1,7 @@
 #include "cpu/kernels/winograd.h"
 
 #include <array>
+#include <cmath>
 
 #include "cpu/kernels/gemm.h"
 
@@ -51,6 +52,14 @@ TG_INLINE void transform(Transform along, const Read& read, const Write& write) 
   });
 }
 
+// Any infinity or NaN makes the total NaN.
+struct FiniteCheck {
+  V total = 0;
+
+  TG_INLINE void see(V values) { total += values - values; }
+  bool passes() const { return all(total == 0.f); }
+};
+
 // Where a tile's pixels lie in the piece's input and output. At an odd edge it has one row or
 // column of outputs, and what is missing counts as zeros.
 struct Tile {
@@ -97,12 +106,14 @@ struct Points {
   Matrix<float> operator[](int point) const { return {&memory[point * size], pitch}; }
 };
 
-// The pixels of one side of the convolution.
-template <int kSide>
+// The pixels of one side of the convolution, with the transforms to points and back.
+template <int kSide, auto kToPoints, auto kFromPoints>
 struct Pixels {
   float* data;
   int64_t row_pitch, pitch;
   int64_t Tile::* corner;
+
+  Pixels from_channel(int64_t first) const { return {data + first, row_pitch, pitch, corner}; }
 
   // Calls `body(has, pixel, point, channel, count)` for each vector of channels of each tile.
   // `pixel(i)` and `point(i)` are addresses, and `has(i)` says whether the pixel exists.
@@ -122,53 +133,55 @@ struct Pixels {
     }
   }
 
-  template <class Transform>
-  void to_points(Transform along, std::span<const Tile> tiles, int64_t channels,
-                 const Points& points) const {
+  void to_points(std::span<const Tile> tiles, int64_t channels, const Points& points) const {
     each(tiles, channels, points,
          [&](auto has, auto pixel, auto point, int64_t, int64_t n) TG_LAMBDA {
            transform<kSide, 4>(
-               along, [&](int i) TG_LAMBDA { return has(i) ? load(pixel(i), n) : V(0); },
+               kToPoints, [&](int i) TG_LAMBDA { return has(i) ? load(pixel(i), n) : V(0); },
                [&](int i, V value) TG_LAMBDA { store(point(i), value); });
          });
   }
 
-  // Each pixel gets its value plus `start(address, channel, count)`.
-  template <class Transform, class Start>
-  void from_points(Transform along, std::span<const Tile> tiles, int64_t channels,
-                   const Points& points, const Start& start) const {
+  // Each pixel gets its value plus `start(address, channel, count)`. Returns whether all the values
+  // were finite.
+  template <class Start>
+  bool from_points(std::span<const Tile> tiles, int64_t channels, const Points& points,
+                   const Start& start) const {
+    FiniteCheck check;
     each(tiles, channels, points,
          [&](auto has, auto pixel, auto point, int64_t channel, int64_t n) TG_LAMBDA {
+           V sum(0);
            transform<4, kSide>(
-               along, [&](int i) TG_LAMBDA { return load(point(i), n); },
+               kFromPoints, [&](int i) TG_LAMBDA { return load(point(i), n); },
                [&](int i, V value) TG_LAMBDA {
+                 sum += value;
                  if (has(i)) store(pixel(i), value + start(pixel(i), channel, n), n);
                });
+           check.see(sum);
          });
+    return check.passes();
   }
 };
 
-Pixels<4> inputs_at(const Plan& plan, const float* data) {
+Pixels<4, from_inputs, to_inputs> inputs_at(const Plan& plan, const float* data) {
   return {const_cast<float*>(data), plan.row_pitch, plan.channels, &Tile::input};
 }
-Pixels<2> outputs_at(const Plan& plan, const float* data) {
+Pixels<2, from_outputs, to_outputs> outputs_at(const Plan& plan, const float* data) {
   return {const_cast<float*>(data), plan.out_width * plan.filters, plan.filters, &Tile::output};
 }
 
-// Multiplies each point by its filters, and calls `use(first column, count, products)` for each
-// panel.
-template <class Use>
-void multiply_points(int64_t tiles, const Points& points, int64_t depth, int64_t width,
-                     const float* filters, int64_t point_size, const Use& use) {
-  const Points products(tiles, std::min(width, kWidth));
-  for (int64_t first = 0; first < width; first += kWidth) {
-    const int64_t count = std::min(kWidth, width - first);
-    for (int point = 0; point < 16; ++point) {
-      multiply_panels(tiles, count, depth, points[point],
-                      packed_panels(depth, width, filters + point * point_size).at(0, first),
-                      products[point]);
-    }
-    use(first, count, products);
+// The plain sum for each output of the piece that is not finite.
+void sum_again(const Plan& plan, const Plan::Piece& piece, const float* input, const float* weight,
+               const float* bias, float* y) {
+  for (int64_t at = 0; at < plan.pixel_count(piece) * plan.filters; ++at) {
+    if (std::isfinite(y[at])) continue;
+    const int64_t filter = at % plan.filters;
+    const float *window = input + plan.windows[at / plan.filters],
+                *taps = weight + filter * plan.depth;
+    float sum = bias ? bias[filter] : 0;
+    for (int64_t i = 0; i < plan.depth && !std::isnan(sum); ++i)
+      sum += window[plan.reads[i]] * taps[i % plan.channels * plan.taps + i / plan.channels];
+    y[at] = sum;
   }
 }
 
@@ -185,6 +198,7 @@ bool suits(const Plan& plan) {
 
 Filters::Filters(const Plan& plan, const float* weight, bool for_gradient)
     : plan_(plan),
+      weight_(weight),
       depth_(for_gradient ? plan.filters : plan.channels),
       width_(for_gradient ? plan.channels : plan.filters),
       point_size_(padded(packed_size<float>(depth_, width_))),
@@ -215,34 +229,39 @@ Filters::Filters(const Plan& plan, const float* weight, bool for_gradient)
   });
 }
 
-void Filters::output(const Plan::Piece& piece, const float* input, const float* bias,
-                     float* y) const {
+template <class From, class To, class Start>
+bool Filters::convolve(const Plan::Piece& piece, From from, To to, const Start& start) const {
+  bool is_finite = true;
   for_tiles(plan_, piece, [&](std::span<const Tile> tiles) {
-    const Points points(tiles.size(), depth_);
-    inputs_at(plan_, input).to_points(from_inputs, tiles, depth_, points);
-    multiply_points(tiles.size(), points, depth_, width_, memory_.data(), point_size_,
-                    [&](int64_t first, int64_t count, const Points& products) {
-                      outputs_at(plan_, y + first)
-                          .from_points(to_outputs, tiles, count, products,
-                                       [&](const float*, int64_t channel, int64_t n) TG_LAMBDA {
-                                         return bias ? load(bias + first + channel, n) : V(0);
-                                       });
-                    });
+    const Points points(tiles.size(), depth_), products(tiles.size(), std::min(width_, kWidth));
+    from.to_points(tiles, depth_, points);
+    for (int64_t first = 0; first < width_; first += kWidth) {
+      const int64_t count = std::min(kWidth, width_ - first);
+      for (int point = 0; point < 16; ++point) {
+        multiply_panels(tiles.size(), count, depth_, points[point],
+                        packed_panels(depth_, width_, &memory_[point * point_size_]).at(0, first),
+                        products[point]);
+      }
+      is_finite &= to.from_channel(first).from_points(
+          tiles, count, products, [&](const float* pixel, int64_t channel, int64_t n) TG_LAMBDA {
+            return start(pixel, first + channel, n);
+          });
+    }
   });
+  return is_finite;
 }
 
-void Filters::add_input_gradient(const Plan::Piece& piece, const float* g, float* sums) const {
-  for_tiles(plan_, piece, [&](std::span<const Tile> tiles) {
-    const Points points(tiles.size(), depth_);
-    outputs_at(plan_, g).to_points(from_outputs, tiles, depth_, points);
-    multiply_points(tiles.size(), points, depth_, width_, memory_.data(), point_size_,
-                    [&](int64_t first, int64_t count, const Points& products) {
-                      inputs_at(plan_, sums + first)
-                          .from_points(to_inputs, tiles, count, products,
-                                       [](const float* pixel, int64_t, int64_t n)
-                                           TG_LAMBDA { return load(pixel, n); });
-                    });
-  });
+void Filters::output(const Plan::Piece& piece, const float* input, const float* bias,
+                     float* y) const {
+  const auto start = [=](const float*, int64_t filter, int64_t n)
+                         TG_LAMBDA { return bias ? load(bias + filter, n) : V(0); };
+  if (!convolve(piece, inputs_at(plan_, input), outputs_at(plan_, y), start))
+    sum_again(plan_, piece, input, weight_, bias, y);
+}
+
+bool Filters::add_input_gradient(const Plan::Piece& piece, const float* g, float* sums) const {
+  return convolve(piece, outputs_at(plan_, g), inputs_at(plan_, sums),
+                  [](const float* pixel, int64_t, int64_t n) TG_LAMBDA { return load(pixel, n); });
 }
 
 WeightGradient::WeightGradient(const Plan& plan, int64_t first_channel, int64_t channels)
@@ -256,10 +275,10 @@ void WeightGradient::add(const Plan::Piece& piece, const float* input, const flo
   for_tiles(plan_, piece, [&](std::span<const Tile> tiles) {
     const Points inputs(tiles.size(), channels_),
         outputs(tiles.size(), std::min(plan_.filters, kWidth));
-    inputs_at(plan_, input + first_channel_).to_points(from_inputs, tiles, channels_, inputs);
+    inputs_at(plan_, input + first_channel_).to_points(tiles, channels_, inputs);
     for (int64_t first = 0; first < plan_.filters; first += kWidth) {
       const int64_t count = std::min(kWidth, plan_.filters - first);
-      outputs_at(plan_, g + first).to_points(from_outputs, tiles, count, outputs);
+      outputs_at(plan_, g + first).to_points(tiles, count, outputs);
       for (int point = 0; point < 16; ++point) {
         const Matrix<float> sums{&points_[point * point_size_ + first * channels_], count};
         multiply_panels<float>(channels_, count, tiles.size(), inputs[point].transposed(),
@@ -271,7 +290,8 @@ void WeightGradient::add(const Plan::Piece& piece, const float* input, const flo
   });
 }
 
-void WeightGradient::finish(float* sums) const {
+bool WeightGradient::finish(float* sums) const {
+  FiniteCheck check;
   const int64_t filters = plan_.filters, tap_size = plan_.channels * filters;
   for (int64_t first = 0; first < filters; first += kWidth) {
     const int64_t count = std::min(kWidth, filters - first);
@@ -281,10 +301,12 @@ void WeightGradient::finish(float* sums) const {
       for_vectors<float>(count, [&](int64_t f, int64_t n) TG_LAMBDA {
         transform<4, 3>(
             to_taps, [&](int i) TG_LAMBDA { return load(from + i * point_size_ + f, n); },
-            [&](int i, V value) TG_LAMBDA { store(to + i * tap_size + f, value, n); });
+            [&](int i, V value)
+                TG_LAMBDA { store(to + i * tap_size + f, value, n), check.see(value); });
       });
     }
   }
+  return check.passes();
 }
 
 }  // namespace tg::cpu::winograd

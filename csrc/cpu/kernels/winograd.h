@@ -2,6 +2,9 @@
 // (Winograd's F(2x2, 3x3)). Tiles and filters are transformed to 4x4 points, each point is one
 // matrix product over the channels, and the products are transformed back. The transforms only add
 // and halve, so the rounding error stays near that of the plain sum.
+//
+// Their differences can turn an infinity into NaN. So outputs that are not finite are summed again
+// plainly, and for such a gradient `false` is returned: the caller must find it in the plain way.
 #pragma once
 
 #include "cpu/convolution_plan.h"
@@ -18,10 +21,17 @@ class Filters {
   // `input` is what the plan gathered for the piece.
   void output(const ConvolutionPlan::Piece& piece, const float* input, const float* bias,
               float* y) const;
-  void add_input_gradient(const ConvolutionPlan::Piece& piece, const float* g, float* sums) const;
+  [[nodiscard]] bool add_input_gradient(const ConvolutionPlan::Piece& piece, const float* g,
+                                        float* sums) const;
 
  private:
+  // Writes `start(address, channel, count)` plus the convolution of one side's pixels to the
+  // other's.
+  template <class From, class To, class Start>
+  bool convolve(const ConvolutionPlan::Piece& piece, From from, To to, const Start& start) const;
+
   const ConvolutionPlan& plan_;
+  const float* weight_;
   int64_t depth_, width_, point_size_;  // Of each point's matrix.
   Scratch<float> memory_;
 };
@@ -33,7 +43,7 @@ class WeightGradient {
 
   void add(const ConvolutionPlan::Piece& piece, const float* input, const float* g);
   // Writes its rows of a (tap, channel, filter) array.
-  void finish(float* sums) const;
+  [[nodiscard]] bool finish(float* sums) const;
 
  private:
   const ConvolutionPlan& plan_;
