@@ -141,29 +141,55 @@ TG_INLINE Vec<T> log10(Vec<T> x) {
   return where_ordinary(has_logarithm(x), fast, [](T x, T) { return std::log10(x); }, x);
 }
 
+// 2^n, for the whole n nearest to a value, which must leave it normal.
+template <class T>
+struct PowerOfTwo {
+  static constexpr int kFraction = Limits<T>::digits - 1;
+  // Adding this rounds to a whole number, and leaves a biased exponent in the last bits.
+  static constexpr T kRounder = T(Bits<T>{3} << (kFraction - 1)) + (Limits<T>::max_exponent - 1);
+  Vec<T> n, value;
+
+  TG_INLINE static PowerOfTwo near(Vec<T> x, T factor) {
+    const Vec<T> rounded = fma(x, Vec<T>(factor), Vec<T>(kRounder));
+    return {rounded - kRounder,
+            xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Bits<T>>(rounded) << kFraction)};
+  }
+};
+
+// base^k / k!
+constexpr double exponential_term(long double base, int k) {
+  long double term = 1;
+  while (k > 0) term *= base / k--;
+  return double(term);
+}
+
 // e^z, off by little more than its one last rounding.
 template <class T>
 TG_INLINE Vec<T> exp(Sum<T> z) {
-  constexpr int kFraction = Limits<T>::digits - 1;
-  // Adding this rounds to a whole number, and leaves a biased exponent in the last bits.
-  constexpr T kRounder = T(Bits<T>{3} << (kFraction - 1)) + (Limits<T>::max_exponent - 1);
-  const Vec<T> rounded = fma(z.high, Vec<T>(std::numbers::log2e_v<T>), Vec<T>(kRounder));
-  const Vec<T> n = rounded - kRounder;
+  const auto [n, power] = PowerOfTwo<T>::near(z.high, std::numbers::log2e_v<T>);
   const auto [r, lost] =
       Sum<T>::of(fnma(n, Vec<T>(kLog2High<T>), z.high), fnma(n, Vec<T>(kLog2Low<T>), z.low));
-  const Vec<T> tail = series<2, sizeof(T) == 4 ? 8 : 14>(r, [](int k) {
-    double factorial = 1;
-    while (k > 1) factorial *= k--;
-    return 1 / factorial;
-  });
+  const Vec<T> tail =
+      series<2, sizeof(T) == 4 ? 8 : 14>(r, [](int k) { return exponential_term(1, k); });
   const auto [high, low] = Sum<T>::of(T(1), r);
-  return (high + fma(r * r, tail, fma(lost, high, low))) *
-         xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Bits<T>>(rounded) << kFraction);
+  return (high + fma(r * r, tail, fma(lost, high, low))) * power;
+}
+
+template <class T>
+TG_INLINE Vec<T> exp2(Vec<T> x) {
+  const auto [n, power] = PowerOfTwo<T>::near(x, 1);
+  const Vec<T> rest = series<0, sizeof(T) == 4 ? 7 : 13>(
+      x - n, [](int k) { return exponential_term(std::numbers::ln2_v<long double>, k); });
+  return where_ordinary(
+      abs(x) < T(Limits<T>::max_exponent - 3), rest * power, [](T x, T) { return std::exp2(x); },
+      x);
 }
 
 // Within an ulp, and exact where the result is a small whole number.
 template <class T>
 TG_INLINE Vec<T> pow(Vec<T> base, Vec<T> power) {
+  const Mask<T> is_two = base == T(2);
+  if (all(is_two)) return math::exp2(power);
   const Vec<T> size = abs(base), half = power * T(0.5);
   const Logarithm<T> parts(size);
   const Sum<T> natural = parts.natural(), z = Sum<T>::of(natural.high, natural.low).times(power);
@@ -173,9 +199,12 @@ TG_INLINE Vec<T> pow(Vec<T> base, Vec<T> power) {
   const Mask<T> ordinary =
       has_logarithm(size) & (is_whole | (base > T(0))) &
       (abs(z.high) < kLargestExponent<T>)&(abs(power * parts.of_mantissa.high) < T(8));
-  return where_ordinary(
+  const Vec<T> result = where_ordinary(
       ordinary | gives_zero, select(gives_zero, Vec<T>(0), exp(z)) | sign,
       [](T base, T power) { return std::pow(base, power); }, base, power);
+  // A lane's bits must not depend on its neighbours.
+  return any(is_two) ? select(is_two, math::exp2(select(is_two, power, Vec<T>(0))), result)
+                     : result;
 }
 
 // Exact. The quotient may round up to the next whole number, which shows in the sign.
@@ -258,8 +287,8 @@ TG_INLINE Vec<T> acosh(Vec<T> x) {
 
 template <class T>
 TG_INLINE Vec<T> atanh(Vec<T> x) {
-  const Vec<T> size = abs(x), fast = T(0.5) * xsimd::log1p((size + size) / (T(1) - size));
-  return where_ordinary(size < T(1), fast | sign_bit(x), [](T x, T) { return std::atanh(x); }, x);
+  const Vec<T> size = abs(x);
+  return T(0.5) * xsimd::log1p((size + size) / (T(1) - size)) | sign_bit(x);
 }
 
 // xsimd's loses digits next to the zeros and poles.
@@ -310,21 +339,42 @@ TG_INLINE Doubles gelu_slope(Doubles x) {
   return normal_cdf(x) + x * math::exp(-0.5 * x * x) * (M_2_SQRTPI * M_SQRT1_2 / 2);
 }
 
-// Winitzki's approximation, good to 0.2%, then Halley's method: on erfc in the tails, where erf has
-// no digits left.
+// Winitzki's approximation, good to 0.2%, then Halley's method on erfc. `depth` is -log(1 - y^2).
 template <class T>
-Vec<T> erfinv(Vec<T> y) {
-  const Vec<T> size = abs(y), gap = T(1) - size;
-  const Vec<T> log_gap = xsimd::log(gap * (T(1) + size)), middle = T(4.3307) + T(0.5) * log_gap;
-  const Vec<T> term = abs(log_gap) * T(1 / 0.147);
-  Vec<T> x = sqrt(term / (sqrt(middle * middle + term) + middle));
-  x = select(size < T(0.05), size * T(1 / M_2_SQRTPI), x);
+[[gnu::noinline]] Vec<T> erfinv_near_one(Vec<T> y, Vec<T> depth) {
+  const Vec<T> gap = T(1) - y, middle = T(4.3307) - T(0.5) * depth;
+  Vec<T> x = sqrt(sqrt(middle * middle + depth * T(1 / 0.147)) - middle);
   for (int round = 0; round < 2; ++round) {
-    const Vec<T> excess = select(size < T(0.5), math::erf(x) - size, gap - math::erfc(x));
-    const Vec<T> step = excess * T(1 / M_2_SQRTPI) * math::exp(x * x);
+    const Vec<T> step = (gap - math::erfc(x)) * T(1 / M_2_SQRTPI) * math::exp(x * x);
     x -= step / fma(x, step, Vec<T>(1));
   }
-  return select(gap == T(0), Vec<T>(kInfinity<T>), x) | sign_bit(y);
+  return select(gap == T(0), Vec<T>(kInfinity<T>), x);
+}
+
+// erfinv(y) / y up to a depth of 6.25, as a function of depth - 3.125.
+TG_INLINE Floats erfinv_ratio(Floats t) {
+  return polynomial(t, 1.65365456f, 0.240158181f, -0.00603368315f, -0.000740698709f,
+                    0.000186759402f, -1.38870197e-5f, -1.37997428e-6f, 4.25662791e-7f,
+                    -2.56528767e-8f, -4.60764651e-9f, 6.98368073e-10f);
+}
+TG_INLINE Doubles erfinv_ratio(Doubles t) {
+  return polynomial(t, 1.6536545626831027, 0.24015818242558832, -0.0060336708714278499,
+                    -0.00074070253415447699, 0.00018673420802464838, -1.3882523394405317e-5,
+                    -1.3654691850603575e-6, 4.2347881737823393e-7, -2.9070382262927266e-8,
+                    -4.1126608200232401e-9, 1.0512181539804127e-9, -5.4142871980847161e-11,
+                    -1.2976885526532076e-11, 2.6304834740560441e-12, -8.1183994430743532e-14,
+                    -4.0012377350918959e-14, 6.5964077124208341e-15, -4.0282154327661742e-17,
+                    -1.3016928016796445e-16, 1.5574320246233252e-17, 1.150022252066253e-18,
+                    -3.4996044354754178e-19, -1.1134837698327019e-21, 3.2407044593799019e-21);
+}
+
+template <class T>
+TG_INLINE Vec<T> erfinv(Vec<T> y) {
+  const Vec<T> size = abs(y), depth = -xsimd::log((T(1) - size) * (T(1) + size));
+  Vec<T> x = size * erfinv_ratio(depth - T(3.125));
+  if (const Mask<T> is_deep = depth > T(6.25); any(is_deep))
+    x = select(is_deep, erfinv_near_one(size, depth), x);
+  return x | sign_bit(y);
 }
 
 }  // namespace tg::cpu::math
