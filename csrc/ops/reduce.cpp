@@ -6,6 +6,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/recurrence.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -105,13 +106,10 @@ struct Scan {
   void backward(Backward& pass) const {
     if (reducer == Reducer::Sum)
       return pass.give(0, flip(cumsum(flip(pass.grad(), {axis}), axis), {axis}));
-    // total[i] = g[i] + x[i + 1] total[i + 1], solved by doubling, so that nothing is divided.
+    // total[i] = g[i] + x[i + 1] total[i + 1]. Dividing the products by x would fail at a 0.
     const Tensor x = pass.input(0);
-    Tensor total = pass.grad(), factor = shifted(x, axis, -1, 0);
-    for (int64_t distance = 1; distance < x.size(axis); distance *= 2) {
-      total = total + chain(shifted(total, axis, -distance, 0), factor);
-      factor = factor * shifted(factor, axis, -distance, 0);
-    }
+    const Tensor later = slice(x, axis, {Cut::Range, 1, std::max<int64_t>(x.size(axis) - 1, 0)});
+    const Tensor total = solve_backwards(pass.grad(), later, axis);
     pass.give(0, chain(total, product_before(x, axis)));
   }
 };

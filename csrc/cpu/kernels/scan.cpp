@@ -1,24 +1,45 @@
-// Running sums and products, and evenly spaced values. Floats are accumulated in double.
+// Running sums and products. Floats are accumulated in double.
+#include "cpu/kernels/simd.h"
 #include "cpu/lines.h"
 #include "cpu/run.h"
 
 namespace tg::cpu {
 namespace {
 
-constexpr int64_t kChunk = 1024;
+constexpr int64_t kChunk = 1024, kTogether = 2;
 
-template <class Total, class Combine>
-void scan_line(Total total, Combine combine, const Block& from, const Block& to, int64_t length) {
-  Total chunk[kChunk];
-  for (int64_t start = 0; start < length; start += kChunk) {
-    const int64_t count = std::min(kChunk, length - start);
-    copy_block(1, count, from.at(0, start), Block::of(chunk, 0));
-    for (Total& value : std::span(chunk, count)) value = total = combine(total, value);
-    copy_block(1, count, Block::of(chunk, 0), to.at(0, start));
+// A few lines that run along memory. They take turns, so that no step waits for the one before it.
+template <int kLines, class Total, class Combine>
+void scan_lines(Total identity, Combine combine, const Block& from, const Block& to,
+                int64_t length) {
+  const auto is_plain = [](const Block& block) {
+    return block.dtype == kDTypeOf<Total> && block.column_stride == 1;
+  };
+  constexpr int64_t kSpan = kChunk / 2 + 8;  // Not a power of two, for the cache's sake.
+  alignas(64) Total chunk[kLines * kSpan];
+  const Block staged = Block::of(chunk, kSpan);
+  Total totals[kLines];
+  std::fill_n(totals, kLines, identity);
+  for (int64_t start = 0; start < length; start += kSpan) {
+    const int64_t count = std::min(kSpan, length - start);
+    if (!is_plain(from)) copy_block(kLines, count, from.at(0, start), staged);
+    const Block in = is_plain(from) ? from.at(0, start) : staged;
+    const Block out = is_plain(to) ? to.at(0, start) : staged;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      unrolled<kLines>([&](int line) TG_LAMBDA {
+        totals[line] =
+            combine(totals[line], reinterpret_cast<Total*>(in.data)[line * in.row_stride + i]);
+      });
+      unrolled<kLines>([&](int line) TG_LAMBDA {
+        reinterpret_cast<Total*>(out.data)[line * out.row_stride + i] = totals[line];
+      });
+    }
+    if (!is_plain(to)) copy_block(kLines, count, staged, to.at(0, start));
   }
 }
 
-// Lines side by side, so that no step waits for the one before it.
+// Many lines side by side, with vectors across them.
 template <class Total, class Combine>
 void scan_band(Total identity, Combine combine, const Lines::Band& band, int64_t length) {
   const int64_t width = band.height, most = 2 * kChunk / width;
@@ -48,8 +69,11 @@ void scan(Total identity, Combine combine, const View& x, const View& out) {
         round_up(ceil_div(lines.neighbours(), bands), 16), 2 * length,
         [&](const Lines::Band& band) { scan_band(identity, combine, band, length); });
   }
-  lines.for_bands(1, 16 * length, [&](const Lines::Band& band) {
-    scan_line(identity, combine, band[0], band[1], length);
+  lines.for_bands(kTogether, 4 * length, [&](const Lines::Band& band) {
+    if (band.height == kTogether)
+      return scan_lines<kTogether>(identity, combine, band[0], band[1], length);
+    for (int64_t row = 0; row < band.height; ++row)
+      scan_lines<1>(identity, combine, band[0].at(row, 0), band[1].at(row, 0), length);
   });
 }
 
@@ -59,19 +83,6 @@ void scan_as(kernel::Reducer reducer, const View& x, const View& out) {
   scan(Total(0), std::plus(), x, out);
 }
 
-template <class T>
-void arange(T start, T step, const View& out) {
-  const int64_t length = out.numel();
-  parallel_for(ceil_div(length, kChunk), 4 * kChunk, [&](int64_t begin, int64_t end) {
-    T chunk[kChunk];
-    for (int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
-      const int64_t count = std::min(kChunk, length - first);
-      for (int64_t i = 0; i < count; ++i) chunk[i] = start + step * T(first + i);
-      convert(count, chunk, kDTypeOf<T>, out.data() + first * size_of(out.dtype), out.dtype);
-    }
-  });
-}
-
 }  // namespace
 
 template <>
@@ -79,15 +90,6 @@ void run(const kernel::Scan& attributes, Views inputs, Views outputs) {
   const View &x = *inputs[0], &out = *outputs[0];
   if (out.numel() == 0) return;
   (is_float(out.dtype) ? scan_as<double> : scan_as<int64_t>)(attributes.reducer, x, out);
-}
-
-template <>
-void run(const kernel::Arange&, Views inputs, Views outputs) {
-  const View &start = *inputs[0], &step = *inputs[1];
-  if (is_float(start.dtype) || is_float(step.dtype)) {
-    return arange(start.number(), step.number(), *outputs[0]);
-  }
-  arange(start.integer, step.integer, *outputs[0]);
 }
 
 }  // namespace tg::cpu
