@@ -3,10 +3,8 @@
 #include "autograd/apply.h"
 #include "core/submit.h"
 #include "ops/copy.h"
-#include "ops/create.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
-#include "ops/reduce.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -42,25 +40,6 @@ struct Join {
   }
 };
 
-// A tensor of one number, with its input in the view that `part` takes of it. The gradient is that
-// view of the incoming one, which a write into the view would have to copy whole.
-template <class Part>
-struct Surround {
-  const char* name;
-  Dims shape;
-  Operand value;
-  Part part;
-
-  Tensor forward(Inputs inputs) const {
-    const GradMode mode(false);
-    const Tensor result = full(shape, value, inputs[0].dtype(), inputs[0].backend());
-    copy_(part(result), inputs[0]);
-    result->is_shared = false;
-    return result;
-  }
-  void backward(Backward& pass) const { pass.give(0, part(pass.grad())); }
-};
-
 DType common_type(const char* op, Inputs parts) {
   if (parts.empty()) fail(Fault::Shape, op, ": needs at least one tensor");
   DType dtype = parts[0].dtype();
@@ -93,42 +72,43 @@ Tensors with_at_least(Inputs parts, int ndim) {
   return result;
 }
 
-Tensor fresh_copy(const Tensor& x) { return relaid(x, contiguous_strides(x.shape()), x.dtype()); }
-
 // Repeats one axis as a whole, or each of its elements.
 Tensor repeat_axis(const Tensor& x, int axis, int64_t count, bool each_element) {
   const int place = axis + each_element;
   const Tensor spread = expand(unsqueeze(x, place), x.shape().inserting(place, count));
-  return reshape_result(fresh_copy(spread), x.shape().with(axis, x.size(axis) * count));
+  return reshape_result(contiguous_copy(spread, x.dtype()),
+                        x.shape().with(axis, x.size(axis) * count));
 }
 
-// Where each element of a padded axis comes from.
-Tensor padding_sources(int64_t size, int64_t before, int64_t after, std::string_view mode,
-                       Backend& backend) {
-  const int64_t widest = mode == "reflect"    ? size - 1
-                         : mode == "circular" ? size
-                         : size               ? INT64_MAX
-                                              : 0;
-  if (std::max(before, after) > widest) {
-    fail(Fault::Shape, "pad: ", mode, " padding of ", Dims{before, after}, " is too wide for size ",
-         size);
+// The cuts reverse some axes. The gradient of a slice would be added into zeros.
+struct Flip {
+  static constexpr const char* name = "flip";
+  Cuts cuts;
+
+  Tensor forward(Inputs inputs) const {
+    const GradMode mode(false);
+    return clone(slice(inputs[0], cuts));
   }
-  const Tensor positions = arange(before + size + after, backend) - before;
-  if (mode == "replicate") return clamp(positions, 0, size - 1);
-  if (mode == "reflect") return (size - 1) - abs((size - 1) - abs(positions));
-  return remainder_call(positions, size).run();
-}
+  void backward(Backward& pass) const { pass.give(0, apply(*this, {pass.grad()})); }
+};
 
-Tensor keep_triangle(const char* op, const Tensor& x, const Elementwise& compare, int64_t offset) {
-  if (x.ndim() < 2) fail(Fault::Shape, op, ": needs at least 2 dims, got shape ", x.shape());
-  const Tensor edges =
-      arange(x.size(-2), x.backend()) + std::clamp(offset, -x.size(-2), x.size(-1));
-  const Tensor columns = arange(x.size(-1), x.backend());
-  // A mask that lies as x does lets the selection stream through both.
-  const Tensor kept = x.strides().back() > x.strides()[x.ndim() - 2]
-                          ? transpose(compare(unsqueeze(columns, 1), edges))
-                          : compare(columns, unsqueeze(edges, 1));
-  return as_if_contiguous(where(kept, x, false));
+// Each position as often as its count says, in host memory.
+Tensor repeated_positions(const Tensor& given_counts) {
+  const Tensor on_host = packed(to(given_counts, cpu_backend()), DType::Int64);
+  const std::span counts(reinterpret_cast<const int64_t*>(host_data(on_host.view())),
+                         on_host.numel());
+  // A copy, because NumPy may change the counts on another thread.
+  SmallVector<int64_t, 16> ends;
+  int64_t total = 0;
+  for (int64_t count : counts) {
+    if (count < 0 || __builtin_add_overflow(total, count, &total))
+      fail(Fault::Shape, "repeat_interleave: cannot repeat an element ", count, " times");
+    ends.push_back(total);
+  }
+  Tensor positions = on_host.new_empty({total});
+  int64_t* out = reinterpret_cast<int64_t*>(host_data(positions.view(), true));
+  for (size_t i = 0; i < ends.size(); ++i) std::fill(out + (i ? ends[i - 1] : 0), out + ends[i], i);
+  return positions;
 }
 
 }  // namespace
@@ -190,7 +170,7 @@ Tensor flip(const Tensor& x, const Dims& axes) {
     cuts.push_back(contains(flipped, axis) ? Cut{Cut::Range, size - 1, size, -1}
                                            : Cut{Cut::Range, 0, size});
   }
-  return clone(slice(x, cuts));
+  return apply(Flip{cuts}, {x});
 }
 
 Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes) {
@@ -219,7 +199,7 @@ Tensor repeat(const Tensor& x, const Dims& counts) {
   for (int axis = counts.size() - 1; axis >= 0; --axis) {
     if (counts[axis] != 1) result = repeat_axis(result, axis, counts[axis], false);
   }
-  return result.is(start) ? fresh_copy(start) : result;
+  return result.is(start) ? contiguous_copy(start, x.dtype()) : result;
 }
 
 Tensor tile(const Tensor& x, const Dims& counts) {
@@ -233,63 +213,13 @@ Tensor repeat_interleave(const Tensor& given, const Operand& counts,
   const int axis = real_axis(op, x, given_axis.value_or(0));
   if (!is_integer(counts.dtype()))
     fail(Fault::DType, op, ": repeats must be integers, got ", counts.dtype());
-  if (counts.ndim() > 1 || (counts.numel() != 1 && counts.numel() != x.size(axis)) ||
-      (counts.is_number() ? counts.view().integer < 0 : !all_true(counts >= 0))) {
-    fail(Fault::Shape, op, ": needs one count >= 0, or one for each of the ", x.size(axis),
-         " elements");
+  if (counts.ndim() > 1 || (counts.numel() != 1 && counts.numel() != x.size(axis))) {
+    fail(Fault::Shape, op, ": needs one count, or one for each of the ", x.size(axis), " elements");
   }
-  if (counts.numel() == 1) return repeat_axis(x, axis, item(op, counts).integer, true);
-  // Mark where each element's run ends; the running count of marks names the source.
-  const int64_t total = item(op, sum(counts)).integer;
-  const Tensor marks =
-      put_(zeros({total + 1}, DType::Int64, x.backend()), {op, {0}}, {cumsum(counts, 0)}, 1, true);
-  return index_select(x, axis, cumsum(narrow(marks, 0, 0, total), 0));
-}
-
-Tensor pad(const Tensor& x, const Dims& widths, std::string_view mode,
-           const std::optional<Operand>& value) {
-  if (widths.size() % 2 || widths.size() > 2 * x.ndim()) {
-    fail(Fault::Shape, "pad: needs (before, after) for some of the last dims of shape ", x.shape(),
-         ", got ", widths);
-  }
-  const bool is_constant = mode == "constant";
-  if (!is_constant && mode != "reflect" && mode != "replicate" && mode != "circular") {
-    fail(Fault::Value, "pad: mode must be constant, reflect, replicate or circular, got '", mode,
-         "'");
-  }
-  if (!is_constant && value && item("pad", *value).number() != 0)
-    fail(Fault::Shape, "pad: mode '", mode, "' takes no value");
-  Tensor result = x;
-  Dims shape = x.shape();
-  Cuts inside;
-  for (int64_t size : shape) inside.push_back({Cut::Range, 0, size});
-  for (int pair = 0; pair < widths.size() / 2; ++pair) {
-    const int axis = x.ndim() - 1 - pair;
-    const int64_t before = widths[2 * pair], after = widths[2 * pair + 1], size = x.size(axis);
-    const int64_t skipped = std::max<int64_t>(-before, 0),
-                  kept = size - skipped + std::min<int64_t>(after, 0);
-    if (std::min(before, after) < -size || kept < 0 || std::max(before, after) > INT64_MAX / 4) {
-      fail(Fault::Shape, "pad: cannot pad shape ", x.shape(), " by ", widths);
-    }
-    const bool crops_first = is_constant || mode == "circular";
-    if (crops_first && kept < size) result = narrow(result, axis, skipped, kept);
-    if (is_constant) {
-      inside[axis] = {Cut::Range, before + skipped, kept};
-      shape[axis] += before + after;
-    } else {
-      const int64_t lowest = crops_first ? 0 : INT64_MIN;
-      result = index_select(result, axis,
-                            padding_sources(result.size(axis), std::max(before, lowest),
-                                            std::max(after, lowest), mode, x.backend()));
-    }
-  }
-  if (!is_constant) return result.is(x) ? clone(x) : result;
-  const auto middle = [inside](const Tensor& whole) { return slice(whole, inside); };
-  if (!value || value->is_number())
-    return apply(Surround<decltype(middle)>{"pad", shape, value.value_or(0), middle}, {result});
-  const Tensor padded = full(shape, *value, x.dtype(), x.backend());
-  copy_(middle(padded), result);
-  return padded;
+  if (counts.numel() != 1) return index_select(x, axis, repeated_positions(counts));
+  const int64_t count = item(op, counts).integer;
+  if (count < 0) fail(Fault::Shape, op, ": cannot repeat an element ", count, " times");
+  return repeat_axis(x, axis, count, true);
 }
 
 Tensor diff(const Tensor& x, int64_t order, int64_t given_axis) {
@@ -302,25 +232,6 @@ Tensor diff(const Tensor& x, int64_t order, int64_t given_axis) {
                                                    narrow(result, axis, 0, length));
   }
   return result.is(x) ? clone(x) : result;
-}
-
-Tensor tril(const Tensor& x, int64_t offset) { return keep_triangle("tril", x, le, offset); }
-
-Tensor triu(const Tensor& x, int64_t offset) { return keep_triangle("triu", x, ge, offset); }
-
-Tensor diag(const Tensor& x, int64_t offset) {
-  if (x.ndim() != 1 && x.ndim() != 2)
-    fail(Fault::Shape, "diag: needs 1 or 2 dims, got shape ", x.shape());
-  return x.ndim() == 1 ? diag_embed(x, offset) : clone(diagonal(x, offset, 0, 1));
-}
-
-Tensor diag_embed(const Tensor& x, int64_t offset) {
-  const int last = real_axis("diag_embed", x, -1);
-  const int64_t side = x.size(last) + std::abs(offset);
-  const auto line = [offset](const Tensor& whole) { return diagonal(whole, offset, -2, -1); };
-  return apply(
-      Surround<decltype(line)>{"diag_embed", x.shape().first(last) + Dims{side, side}, 0, line},
-      {x});
 }
 
 }  // namespace tg::ops

@@ -20,11 +20,12 @@ Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes);
 Tensor repeat(const Tensor& x, const Dims& counts);
 Tensor tile(const Tensor& x, const Dims& counts);
 Tensor repeat_interleave(const Tensor& x, const Operand& counts, std::optional<int64_t> axis);
+Tensor diff(const Tensor& x, int64_t order, int64_t axis);
+
+// padding.cpp
 // `widths` holds (before, after) for the last axis, then for the one before it, and so on.
 Tensor pad(const Tensor& x, const Dims& widths, std::string_view mode,
            const std::optional<Operand>& value);
-Tensor diff(const Tensor& x, int64_t order, int64_t axis);
-
 Tensor tril(const Tensor& x, int64_t offset);
 Tensor triu(const Tensor& x, int64_t offset);
 Tensor diag(const Tensor& x, int64_t offset);

@@ -58,3 +58,12 @@ def test_a_free_batch_is_right_or_refused():
         for batch in (8, 11, 26):
             file.check(tg.randn(batch, 4, 6), note=seed)
     assert written >= 25
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+def test_padded_edges_with_a_free_height_and_width(mode):
+    def padded(x):
+        return tg.nn.functional.pad(x, (1, 2, 2, 1), mode)
+
+    file = File(padded, tg.randn(2, 6, 7), dynamic_axes={"input": {1: "height", 2: "width"}})
+    file.check(tg.randn(2, 11, 10))
