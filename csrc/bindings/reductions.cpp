@@ -2,6 +2,8 @@
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "ops/copy.h"
+#include "ops/counting.h"
+#include "ops/distances.h"
 #include "ops/elementwise.h"
 #include "ops/order.h"
 #include "ops/softmax.h"

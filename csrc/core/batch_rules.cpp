@@ -189,7 +189,9 @@ class Rules {
   void along_new_axis(const Kernel& kernel) const {
     Operands operands;
     operands.add(inputs_[0].all);
-    for (const Lifted& output : outputs_) operands.add(output.all);
+    for (const Lifted& number : std::span(inputs_).subspan(1)) operands.add(*number.sample);
+    for (const Lifted& output : outputs_)
+      operands.add(output.sample ? std::optional(output.all) : std::nullopt);
     operands.submit(kernel, outputs_.size());
   }
 

@@ -42,7 +42,8 @@ struct Scan {
   Reducer reducer;
 };
 
-// x -> the first values in order along the last axis, and their positions. Stable; NaN is largest.
+// x, a number of ranks to skip -> the next values in order along the last axis, their positions?.
+// Stable; NaN is largest.
 struct Sort {
   bool descending;
 };
@@ -174,17 +175,21 @@ struct Lstm {};
 // states -> gradients of the gates, h0 and c0.
 struct LstmBackward {};
 
+// a (..., n, d), b (..., m, d), with any strides -> (..., n, m) sums of (a - b)^2 over d.
+struct SquaredDistances {};
+// a, b, weights (..., n, m), with any strides -> (..., n, d) sums of chain(weights, a - b) over m.
+struct SquaredDistancesBackward {};
+
 }  // namespace kernel
 
-using Kernel =
-    std::variant<kernel::Map, kernel::Reduce, kernel::ArgReduce, kernel::Scan, kernel::Sort,
-                 kernel::Matmul, kernel::PackFactor, kernel::Gather, kernel::Scatter,
-                 kernel::Nonzero, kernel::Arange, kernel::Random, kernel::Softmax,
-                 kernel::SoftmaxBackward, kernel::CrossEntropy, kernel::CrossEntropyBackward,
-                 kernel::LayerNorm, kernel::LayerNormBackward, kernel::BatchNorm,
-                 kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool,
-                 kernel::MaxPoolBackward, kernel::AveragePool, kernel::AveragePoolBackward,
-                 kernel::Attention, kernel::AttentionBackward, kernel::Lstm, kernel::LstmBackward>;
+using Kernel = std::variant<
+    kernel::Map, kernel::Reduce, kernel::ArgReduce, kernel::Scan, kernel::Sort, kernel::Matmul,
+    kernel::PackFactor, kernel::Gather, kernel::Scatter, kernel::Nonzero, kernel::Arange,
+    kernel::Random, kernel::Softmax, kernel::SoftmaxBackward, kernel::CrossEntropy,
+    kernel::CrossEntropyBackward, kernel::LayerNorm, kernel::LayerNormBackward, kernel::BatchNorm,
+    kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool, kernel::MaxPoolBackward,
+    kernel::AveragePool, kernel::AveragePoolBackward, kernel::Attention, kernel::AttentionBackward,
+    kernel::Lstm, kernel::LstmBackward, kernel::SquaredDistances, kernel::SquaredDistancesBackward>;
 
 template <class... Kinds>
 bool is_one_of(const Kernel& kernel) {

@@ -2,13 +2,11 @@
 
 #include "autograd/apply.h"
 #include "core/submit.h"
-#include "ops/arrange.h"
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
 #include "ops/reduce.h"
-#include "ops/statistics.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -31,18 +29,18 @@ struct ArgExtreme {
   void backward(Backward&) const {}
 };
 
-// The first `count` values in order, and their positions.
+// `count` values in order after the first `skipped`, and their positions.
 struct Sort {
   static constexpr const char* name = "sort";
   int axis;
-  int64_t count;
+  int64_t skipped, count;
   bool descending;
 
   Tensors forward(Inputs inputs) const {
     const Tensor& x = inputs[0];
     const Dims shape = x.shape().with(axis, count);
     const Tensor values = x.new_empty(shape), positions = x.new_empty(shape, DType::Int64);
-    submit(kernel::Sort{descending}, {with_axis_last(x, axis)},
+    submit(kernel::Sort{descending}, {with_axis_last(x, axis), View::of_integer(skipped)},
            {with_axis_last(values, axis), with_axis_last(positions, axis)});
     return {values, positions};
   }
@@ -81,10 +79,16 @@ Tensor arg_extreme(const char* op, const Tensor& x, std::optional<int64_t> axis,
                       keepdim);
 }
 
-Ranked first_in_order(const Tensor& x, int64_t axis, int64_t count, bool descending) {
+Ranked in_order(const Tensor& x, int64_t axis, int64_t skipped, int64_t count, bool descending) {
   if (x.ndim() == 0) return {clone(x), zeros({}, DType::Int64, x.backend())};
-  const Tensors results = apply(Sort{wrap_axis("sort", axis, x.ndim()), count, descending}, {x});
+  const Tensors results =
+      apply(Sort{wrap_axis("sort", axis, x.ndim()), skipped, count, descending}, {x});
   return {results[0], results[1]};
+}
+
+// Keeps the axis, with size 1.
+Ranked at_rank(const Tensor& x, int64_t axis, int64_t rank) {
+  return in_order(x, axis, rank, 1, false);
 }
 
 Ranked pick(const Tensor& x, int64_t axis, const Tensor& positions, bool keepdim) {
@@ -92,13 +96,9 @@ Ranked pick(const Tensor& x, int64_t axis, const Tensor& positions, bool keepdim
           without_axis(positions, axis, keepdim)};
 }
 
-// In each line, the value at this rank; or at the last rank, where that holds a NaN.
-Tensor rank_or_nan(const Tensor& sorted, int64_t axis, const Operand& rank) {
-  return where(isnan(narrow(sorted, axis, -1, 1)), sorted.size(int(axis)) - 1, rank);
-}
-
-const Elementwise round_half_even{{"quantile", "input", Typing::Float, "", Exposure::Internal},
-                                  Opcode::Round};
+const Elementwise unless_nan{
+    {"median", "input, largest", Typing::Float, "", Exposure::Internal},
+    [](Expr x, Expr largest) { return where(isnan(largest), largest, x); }};
 
 }  // namespace
 
@@ -115,14 +115,22 @@ Ranked extreme_along(const Tensor& x, int64_t axis, bool keepdim, bool largest) 
 }
 
 Ranked sort(const Tensor& x, int64_t axis, bool descending) {
-  return first_in_order(x, axis, length_along("sort", x, axis), descending);
+  return in_order(x, axis, 0, length_along("sort", x, axis), descending);
+}
+
+Tensor sorted_values(const Tensor& x) {
+  const Tensor line = flatten(x);
+  if (needed_gradients({x})) return sort(line, 0, false).values;
+  Tensor values = line.new_empty(line.shape());
+  submit(kernel::Sort{false}, {line, View::of_integer(0)}, {values, Tensor()});
+  return values;
 }
 
 Ranked topk(const Tensor& x, int64_t k, int64_t axis, bool largest) {
   if (k < 0 || k > length_along("topk", x, axis)) {
     fail(Fault::Shape, "topk: k = ", k, " is out of range for dim ", axis, " of shape ", x.shape());
   }
-  return first_in_order(x, axis, k, largest);
+  return in_order(x, axis, 0, k, largest);
 }
 
 Ranked kthvalue(const Tensor& x, int64_t k, int64_t axis, bool keepdim) {
@@ -130,22 +138,28 @@ Ranked kthvalue(const Tensor& x, int64_t k, int64_t axis, bool keepdim) {
     fail(Fault::Shape, "kthvalue: k = ", k, " is out of range for dim ", axis, " of shape ",
          x.shape());
   }
-  const Ranked lowest = first_in_order(alias(x), axis, k, false);
-  return pick(x, axis, x.ndim() ? clone(narrow(lowest.indices, axis, -1, 1)) : lowest.indices,
-              keepdim);
+  return pick(x, axis, at_rank(alias(x), axis, k - 1).indices, keepdim);
 }
 
-Ranked median(const Tensor& x, int64_t axis, bool keepdim) {
-  require_elements("median", x, axis);
-  if (x.ndim() == 0) return sort(x, axis, false);
-  const Ranked sorted = sort(alias(x), axis, false);
-  const Tensor rank = rank_or_nan(sorted.values, axis, (x.size(int(axis)) - 1) / 2);
-  return pick(x, axis, gather(sorted.indices, axis, rank), keepdim);
+Ranked median(const Tensor& x, int64_t given_axis, bool keepdim) {
+  require_elements("median", x, given_axis);
+  if (x.ndim() == 0) return sort(x, given_axis, false);
+  const int axis = wrap_axis("median", given_axis, x.ndim());
+  const int64_t size = x.size(axis);
+  const Tensor plain = alias(x), middle = at_rank(plain, axis, (size - 1) / 2).indices;
+  if (!is_float(x.dtype())) return pick(x, axis, middle, keepdim);
+  // A line that holds a NaN gives the one that sorts last.
+  const Tensor backwards = slice(plain, axis, {Cut::Range, size - 1, size, -1});
+  const Tensor last = (size - 1) - argmax(backwards, axis, true);
+  return pick(x, axis, where(isnan(gather(plain, axis, last)), last, middle), keepdim);
 }
 
 Tensor median(const Tensor& x) {
   if (x.numel() == 0 && is_float(x.dtype())) return mean(x);
-  const Tensor middle = median(flatten(alias(x)), 0, false).values;
+  const Tensor line = flatten(alias(x));
+  require_elements("median", line, 0);
+  Tensor middle = reshape_result(at_rank(line, 0, (x.numel() - 1) / 2).values, {});
+  if (is_float(x.dtype())) middle = unless_nan(middle, amax(line));
   if (!requires_grad(x)) return middle;
   // Equal values share the gradient, as in `amax`.
   return amax(where(logical_or(eq(x, middle), isnan(x)), x, -kInfinity));
@@ -164,16 +178,18 @@ Tensor quantile(const Tensor& x, const Operand& q, std::optional<int64_t> axis, 
   const Tensor sorted = sort(whole ? flatten(x) : movedim(x, {*axis}, {-1}), -1, false).values;
   const Tensor shares =
       q.is_number() ? full({1}, q, DType::Float64, x.backend()) : to(flatten(q), DType::Float64);
-  const Tensor rank = rank_or_nan(sorted, -1, shares * (sorted.size(-1) - 1));
+  // A line that holds a NaN gives it, from the last rank.
+  const int64_t last = sorted.size(-1) - 1;
+  const Tensor rank = where(isnan(narrow(sorted, -1, -1, 1)), last, shares * last);
   const auto at = [&](const Tensor& place) { return gather(sorted, -1, to(place, DType::Int64)); };
   Tensor result;
   if (interpolation == "linear" || interpolation == "midpoint") {
     const Operand weight = interpolation == "linear" ? Operand(to(rank - floor(rank), dtype)) : 0.5;
     result = lerp(at(floor(rank)), at(ceil(rank)), weight);
-  } else if (interpolation == "lower" || interpolation == "higher" || interpolation == "nearest") {
-    result = at((interpolation == "lower"    ? floor
-                 : interpolation == "higher" ? ceil
-                                             : round_half_even)(rank));
+  } else if (interpolation == "lower" || interpolation == "higher") {
+    result = at((interpolation == "lower" ? floor : ceil)(rank));
+  } else if (interpolation == "nearest") {
+    result = at(round_call(rank, 0).run());
   } else {
     fail(Fault::Shape, op,
          ": interpolation must be linear, lower, higher, midpoint or nearest, got '", interpolation,
@@ -182,27 +198,6 @@ Tensor quantile(const Tensor& x, const Operand& q, std::optional<int64_t> axis, 
   Dims shape = whole ? Dims::filled(keepdim ? x.ndim() : 0, 1) : sorted.shape().first(x.ndim() - 1);
   if (keepdim && !whole) shape = shape.inserting(wrap_axis(op, *axis, x.ndim()), 1);
   return reshape_result(contiguous(movedim(result, {-1}, {0})), q.shape() + shape);
-}
-
-Unique unique(const Tensor& given, std::optional<int64_t> given_axis) {
-  const Tensor x = given_axis ? given : flatten(given);
-  const int axis = real_axis("unique", x, given_axis.value_or(0));
-  const int64_t count = x.size(axis);
-  const Tensor rows =
-      reshape(movedim(alias(x), {axis}, {0}), {count, x.shape().without(axis).product()});
-  // Stable sorts from the last column to the first put the rows in dictionary order.
-  Tensor order = arange(count, x.backend());
-  for (int64_t column = rows.size(1) - 1; column >= 0 && count > 1; --column) {
-    order = index_select(order, 0,
-                         sort(index_select(select(rows, 1, column), 0, order), 0, false).indices);
-  }
-  const Tensor sorted = index_select(rows, 0, order);
-  const Tensor is_new = any(ne(sorted, roll(sorted, {1}, {0})), Dims{1});
-  if (count > 0) fill_(select(is_new, 0, 0), true);
-  const Tensor group = cumsum(is_new, 0) - 1;
-  const Tensor inverse = index_copy_(group.new_empty({count}), 0, order, group);
-  return {index_select(x, axis, masked_select(order, is_new)),
-          given_axis ? inverse : reshape_result(inverse, given.shape()), bincount(group, {}, 0)};
 }
 
 }  // namespace tg::ops

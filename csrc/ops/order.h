@@ -1,4 +1,4 @@
-// Sorting, and what follows from order. Values are gathered by position, which gives the gradient.
+// Sorting, and what follows from order.
 #pragma once
 
 #include <optional>
@@ -18,6 +18,8 @@ Ranked extreme_along(const Tensor& x, int64_t axis, bool keepdim, bool largest);
 
 // Always stable. NaN counts as the largest value.
 Ranked sort(const Tensor& x, int64_t axis, bool descending);
+// All the elements as a vector, sooner than `sort` because no positions are found.
+Tensor sorted_values(const Tensor& x);
 Ranked topk(const Tensor& x, int64_t k, int64_t axis, bool largest);
 Ranked kthvalue(const Tensor& x, int64_t k, int64_t axis, bool keepdim);
 // Of two middle values, the lower.
@@ -25,11 +27,5 @@ Ranked median(const Tensor& x, int64_t axis, bool keepdim);
 Tensor median(const Tensor& x);
 Tensor quantile(const Tensor& x, const Operand& q, std::optional<int64_t> axis, bool keepdim,
                 std::string_view interpolation);
-
-struct Unique {
-  Tensor values, inverse, counts;
-};
-// The distinct elements, or slices along an axis, in order.
-Unique unique(const Tensor& x, std::optional<int64_t> axis);
 
 }  // namespace tg::ops

@@ -1,5 +1,7 @@
 """Values and sizes that send a kernel down a path which the table's samples seldom take."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,7 @@ def test_fmod_is_exact_where_the_quotient_rounds_up(dtype):
     np.testing.assert_array_equal(tg.fmod(tg.tensor(a), tg.tensor(b)).numpy(), np.fmod(a, b))
 
 
-@pytest.mark.parametrize("shape", [(9, 50), (9, 700), (3, 5000), (70_001,)])
+@pytest.mark.parametrize("shape", [(9, 50), (9, 700), (3, 5000), (70_001,), (2**18 + 1,)])
 @pytest.mark.parametrize("dtype", ["float64", "int64"])
 def test_sorting_values_that_differ_only_in_their_last_bits(shape, dtype):
     values = (2**52 + rng.integers(0, 40, shape)).astype(dtype)
@@ -74,3 +76,45 @@ def test_an_array_of_floats_that_no_integer_holds_is_refused(bad):
     assert tg.tensor(np.array([1.5, -2.5]), dtype=tg.int64).tolist() == [1, -2]
     with pytest.raises(ValueError, match="does not fit"):
         tg.tensor(np.array([1.5, bad]), dtype=tg.int64)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_cdist_and_its_gradient_are_exact_for_close_points_far_from_the_origin(dtype):
+    points = np.full((101, 300), 1000, dtype)
+    points[:, 299] += np.arange(101) / 1024
+    a = tg.tensor(points, requires_grad=True)
+    distances = tg.cdist(a, tg.tensor(points[::-1]))
+    gaps = points[:, None, 299] - points[::-1, 299]
+    assert distances.tolist() == np.abs(gaps).tolist()
+    distances.sum().backward()
+    assert not a.grad[:, :299].any()
+    np.testing.assert_allclose(a.grad[:, 299].numpy(), np.sign(gaps).sum(1), atol=1e-4)
+
+
+def test_an_unused_infinite_distance_does_not_spoil_the_gradient():
+    a = tg.tensor([[3.0, 4.0]], requires_grad=True)
+    tg.cdist(a, tg.tensor([[0, 0], [tg.inf, 0]]))[0, 0].backward()
+    assert tg.allclose(a.grad, tg.tensor([[0.6, 0.8]]))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 6, 7, 8, 13])
+def test_cumprod_with_zeros_has_the_derivatives_of_its_products(length):
+    x = tg.tensor(rng.choice([0.0, 2.0, -3.0, 0.5], (6, length)))
+    weights = tg.arange(1, length + 1)
+
+    def by_scan(row):
+        return (row.cumprod(0) * weights).sum()
+
+    def by_products(row):
+        return (tg.stack(list(itertools.accumulate(row, tg.mul))) * weights).sum()
+
+    for derivative in (tg.func.grad, tg.func.hessian):
+        expected = tg.stack([derivative(by_products)(row) for row in x])
+        batched = tg.func.vmap(derivative(by_scan))
+        assert tg.equal(batched(x), expected)
+        assert tg.equal(tg.jit(batched)(x), expected)
+
+
+def test_counts_whose_sum_overflows_are_refused():
+    with pytest.raises((ValueError, RuntimeError), match="cannot repeat"):
+        tg.ones(4).repeat_interleave(tg.full((4,), 2**62))

@@ -1,10 +1,11 @@
-// Ordering along the last axis: sort and top-k.
+// Ordering along the last axis: sort, top-k and the element of one rank.
 //
 // What gets sorted is tickets: words that hold the leading bits of an element's key above its
 // position. No two are equal, so any sort of them is stable.
 #include <bit>
 
-#include "cpu/kernels/simd.h"
+#include "cpu/kernels/partition.h"
+#include "cpu/kernels/quicksort.h"
 #include "cpu/lines.h"
 #include "cpu/run.h"
 
@@ -12,49 +13,56 @@ namespace tg::cpu {
 namespace {
 
 template <class T>
-using Key = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+using Key = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
 
-// An unsigned number that orders as the value does, with -0 equal to 0 and NaN largest.
+// The bits of a float without its sign.
+template <class T>
+constexpr Key<T> size_bits(T value) {
+  return std::bit_cast<Key<T>>(value) & std::numeric_limits<Key<T>>::max();
+}
+
+// An integer that orders as the value does, with -0 equal to 0 and NaN largest.
 template <class T>
 Key<T> key_of(T value) {
-  constexpr Key<T> kSign = Key<T>{1} << (8 * sizeof(Key<T>) - 1);
   if constexpr (std::is_integral_v<T>) {
-    return Key<T>(value) ^ kSign;
+    return value;
   } else {
-    const Key<T> bits = std::bit_cast<Key<T>>(value), size = bits & ~kSign;
-    const Key<T> key = bits & kSign ? kSign - size : kSign + size;
-    return size > std::bit_cast<Key<T>>(kInfinity<T>) ? ~Key<T>{0} : key;
+    constexpr Key<T> kInfinite = size_bits(kInfinity<T>);
+    const Key<T> size = size_bits(value), key = std::bit_cast<Key<T>>(value) < 0 ? -size : size;
+    return size > kInfinite ? kInfinite + 1 : key;
   }
 }
 
-// With this bit set, tickets order as normal doubles, whose vectors have a min and a max
-// everywhere.
+// With this bit set, tickets order as normal doubles, for which every processor has a vector min.
 constexpr uint64_t kNormal = uint64_t{1} << 61;
 constexpr int64_t kSideBySide = kLanes<double>, kLongestSideBySide = 256 * kSideBySide;
+constexpr int64_t kShortestPicked = 64;  // Shorter lines are sorted sooner.
 
 // How one line's elements become tickets.
 template <class T>
 struct Line {
   const T* values = nullptr;
   int64_t length = 0;
-  Key<T> flip = 0, lowest = ~Key<T>{0};
+  Key<T> flip = 0, lowest = std::numeric_limits<Key<T>>::max();
   int position_bits = 0, key_bits = 0, dropped_bits = 0;
 
   Line() = default;
   Line(const T* values, int64_t length, bool descending)
-      : values(values), length(length), flip(descending ? ~Key<T>{0} : 0) {
-    Key<T> least = lowest, most = 0;
+      : values(values), length(length), flip(-descending) {
+    Key<T> least = lowest, most = ~lowest;
     for (int64_t i = 0; i < length; ++i)
       least = std::min(least, key(i)), most = std::max(most, key(i));
     lowest = least;
     position_bits = std::bit_width(uint64_t(length));
     // A long line of doubles has too many ties in the 20 bits that would follow the exponent.
     const int wanted = std::is_same_v<T, double> && length > 1 << 16 ? 44 : 32;
-    key_bits = std::min({int(std::bit_width(most - least)), wanted, 61 - position_bits});
-    dropped_bits = std::bit_width(most - least) - key_bits;
+    const int range_bits = std::bit_width(above_lowest(most));
+    key_bits = std::min({range_bits, wanted, 61 - position_bits});
+    dropped_bits = range_bits - key_bits;
   }
 
   Key<T> key(int64_t position) const { return key_of(values[position]) ^ flip; }
+  auto above_lowest(Key<T> key) const { return std::make_unsigned_t<Key<T>>(key - lowest); }
   int64_t position_of(uint64_t ticket) const {
     return ticket & ((uint64_t{1} << position_bits) - 1);
   }
@@ -62,7 +70,7 @@ struct Line {
   void issue(uint64_t* __restrict tickets) const {
     const Line line = *this;
     for (int64_t i = 0; i < line.length; ++i) {
-      const uint64_t leading = Key<T>(line.key(i) - line.lowest) >> line.dropped_bits;
+      const uint64_t leading = line.above_lowest(line.key(i)) >> line.dropped_bits;
       tickets[i] = kNormal | leading << line.position_bits | i;
     }
   }
@@ -104,49 +112,6 @@ void radix_sort(uint64_t* tickets, int64_t length, int shift, int bits) {
   if (from != tickets) std::copy_n(from, length, tickets);
 }
 
-// Batcher's merge exchange. Its comparisons do not depend on the data, so each lane sorts a line.
-void sort_side_by_side(uint64_t* tickets, int64_t count, int64_t length) {
-  const Scratch<Vec<double>> lanes(length);
-  if (count < kSideBySide) std::fill_n(lanes.data(), length, Vec<double>(0));
-  const Block lines = Block::of(reinterpret_cast<double*>(tickets), length);
-  const Block columns = Block::of(reinterpret_cast<double*>(lanes.data()), 1, kSideBySide);
-  copy_block(count, length, lines, columns);
-  Vec<double>* v = lanes.data();
-  const int64_t top = std::bit_ceil(uint64_t(length)) / 2;
-  for (int64_t p = top; p > 0; p /= 2) {
-    for (int64_t q = 2 * top, r = 0, gap = p; q > p; q /= 2, r = p, gap = q - p) {
-      // Every i whose bit p is as in r.
-      for (int64_t i = r; i + gap < length; i = (((i | p) + 1) & ~p) | r) {
-        const Vec<double> a = v[i], b = v[i + gap];
-        v[i] = min(a, b), v[i + gap] = max(a, b);
-      }
-    }
-  }
-  copy_block(count, length, columns, lines);
-}
-
-// Leaves in `positions` the `kept` first in order, from a heap that most elements never enter.
-template <class T>
-void pick_few(const T* values, int64_t length, int64_t kept, bool descending, int64_t* positions) {
-  using Entry = std::pair<Key<T>, int64_t>;
-  const Key<T> flip = descending ? ~Key<T>{0} : 0;
-  const Scratch<Key<T>> keys(length);
-  for (int64_t i = 0; i < length; ++i) keys[i] = key_of(values[i]) ^ flip;
-  const Scratch<Entry> memory(kept);
-  Entry* heap = memory.data();
-  for (int64_t i = 0; i < kept; ++i) heap[i] = {keys[i], i};
-  std::make_heap(heap, heap + kept);
-  for (int64_t i = kept; i < length; ++i) {
-    if (keys[i] >= heap->first) [[likely]]
-      continue;
-    std::pop_heap(heap, heap + kept);
-    heap[kept - 1] = {keys[i], i};
-    std::push_heap(heap, heap + kept);
-  }
-  std::sort_heap(heap, heap + kept);
-  for (int64_t i = 0; i < kept; ++i) positions[i] = heap[i].second;
-}
-
 // Leaves the order of `count` lines in the rows of `positions`.
 template <class T>
 void order_lines(const PlainRows<T>& rows, int64_t count, int64_t length, bool descending,
@@ -159,16 +124,69 @@ void order_lines(const PlainRows<T>& rows, int64_t count, int64_t length, bool d
   }
   const bool side_by_side =
       length < 128 || (2 * count > kSideBySide && length <= kLongestSideBySide);
-  if (side_by_side) sort_side_by_side(tickets, count, length);
+  if (side_by_side) sort_side_by_side(reinterpret_cast<double*>(tickets), count, length);
   for (const Line<T> line : std::span(lines, count)) {
-    if (!side_by_side) radix_sort(tickets, length, line.position_bits, line.key_bits);
+    // Several passes of a radix sort are slow once they leave the cache.
+    if (kSplitsVectors && length >= 1 << 18 && line.key_bits > 22) {
+      quicksort(reinterpret_cast<double*>(tickets), length);
+    } else if (!side_by_side) {
+      radix_sort(tickets, length, line.position_bits, line.key_bits);
+    }
     line.break_ties(tickets);
     for (int64_t i = 0; i < length; ++i) tickets[i] = line.position_of(tickets[i]);
     tickets += length;
   }
 }
 
-// Rows of `pitch` elements, of which the first `columns` are for a block: in place if they can be.
+// The part of each line's order that is asked for.
+struct Ranks {
+  bool descending;
+  int64_t skipped, kept;
+};
+
+// Finds the positions of the first ranks or of a single one, from left to right, without sorting.
+template <class T>
+void pick(const T* values, int64_t length, const Ranks ranks, int64_t* positions) {
+  using K = Key<T>;
+  const Scratch<K> memory(length + kLanes<K>);
+  K* __restrict keys = memory.data();
+  for (int64_t i = 0; i < length; ++i) keys[i] = key_of(values[i]) ^ -K(ranks.descending);
+  store(keys + length, Vec<K>(0));
+  const auto [last, below] = quickselect(keys, length, ranks.skipped + ranks.kept - 1);
+  int64_t found = 0, rank_of_tie = below;
+  for (int64_t first = 0; found < ranks.kept; first += kLanes<K>) {
+    const Vec<K> some = load(keys + first);
+    uint64_t candidates = ranks.skipped ? (some == last).mask() : (some <= last).mask();
+    for (; candidates && found < ranks.kept; candidates &= candidates - 1) {
+      const int64_t position = positions[found] = first + std::countr_zero(candidates);
+      // Ties with the last key take their ranks in order of position.
+      found +=
+          keys[position] < last || uint64_t(rank_of_tie++ - ranks.skipped) < uint64_t(ranks.kept);
+    }
+  }
+}
+
+// Like `order_lines`, for rows of `ranks.kept` positions.
+template <class T>
+void pick_and_order(const PlainRows<T>& rows, int64_t count, int64_t length, const Ranks ranks,
+                    int64_t* positions) {
+  const int64_t kept = ranks.kept;
+  const Scratch<int64_t> picked(count * kept);
+  const Scratch<T> values(count * kept);
+  for (int64_t row = 0; row < count; ++row) {
+    pick(rows[row], length, ranks, &picked[row * kept]);
+    for (int64_t i = row * kept; i < (row + 1) * kept; ++i) values[i] = rows[row][picked[i]];
+  }
+  order_lines(PlainRows<T>(Block::of(values.data(), kept), count, kept), count, kept,
+              ranks.descending, positions);
+  for (int64_t first = 0; first < count * kept; first += kept) {
+    for (int64_t& position : std::span(positions + first, kept))
+      position = picked[first + position];
+  }
+}
+
+// Rows of `pitch` elements, some of which are for a block: in its own memory if they can be.
+// A block without data wants none.
 template <class T>
 class PackedResult {
  public:
@@ -184,8 +202,9 @@ class PackedResult {
   T* operator[](int64_t row) const {
     return (in_place_ ? reinterpret_cast<T*>(block_.data) : copy_.data()) + row * pitch_;
   }
-  void deliver() const {
-    if (!in_place_) copy_block(rows_, columns_, Block::of(copy_.data(), pitch_), block_);
+  void deliver(int64_t first_column = 0) const {
+    if (in_place_ || !block_.data) return;
+    copy_block(rows_, columns_, Block::of(&copy_[first_column], pitch_), block_);
   }
 
  private:
@@ -195,36 +214,65 @@ class PackedResult {
   Scratch<T> copy_;
 };
 
+// Whether the processor orders these values as their keys, and equal ones are the same bits.
 template <class T>
-void sort_lines(bool descending, const View& x, const View& values, const View& positions) {
-  const int64_t length = x.shape.back(), kept = values.shape.back();
-  const bool keeps_few = kept * 64 <= length;
-  const int64_t height = length <= kLongestSideBySide ? kSideBySide : 1;
-  const int64_t pitch = keeps_few ? kept : length;
-  Lines{&x, &values, &positions}.for_bands(height, 32 * length, [&](const Lines::Band& band) {
-    const PlainRows<T> rows(band[0], band.height, length);
-    const PackedResult<int64_t> order(band[2], band.height, kept, pitch);
-    if (!keeps_few) order_lines(rows, band.height, length, descending, order[0]);
-    const PackedResult<T> sorted(band[1], band.height, kept, kept);
-    for (int64_t row = 0; row < band.height; ++row) {
-      const T* source = rows[row];
-      int64_t* places = order[row];
-      T* out = sorted[row];
-      if (keeps_few) pick_few(source, length, kept, descending, places);
-      for (int64_t i = 0; i < kept; ++i) out[i] = source[places[i]];
+bool are_plain(const T* values, int64_t length) {
+  Key<T> odd = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    for (int64_t i = 0; i < length; ++i) {
+      const Key<T> size = size_bits(values[i]);
+      const bool is_tiny = size < size_bits(std::numeric_limits<T>::min());
+      odd |= size > size_bits(kInfinity<T>) ? 1 : is_tiny ? std::bit_cast<Key<T>>(values[i]) : 0;
     }
-    order.deliver(), sorted.deliver();
-  });
+  }
+  return !odd;
+}
+
+// `positions` has no data if they are not wanted.
+template <class T>
+void sort_band(const Block& x, int64_t count, int64_t length, const Ranks ranks,
+               const Block& values, const Block& positions) {
+  const auto [descending, skipped, kept] = ranks;
+  const PlainRows<T> rows(x, count, length);
+  const PackedResult<T> sorted(values, count, kept, kept);
+  if (!positions.data && count == 1 && kept == length && !descending) {
+    std::copy_n(rows[0], length, sorted[0]);
+    if (are_plain(sorted[0], length)) {
+      quicksort(sorted[0], length);
+      return sorted.deliver();
+    }
+  }
+  const bool picks = (skipped == 0 || kept == 1) && 2 * kept + kShortestPicked <= length;
+  const PackedResult<int64_t> order(positions, count, kept, picks ? kept : length);
+  if (picks) {
+    pick_and_order(rows, count, length, ranks, order[0]);
+  } else {
+    order_lines(rows, count, length, descending, order[0]);
+  }
+  const int64_t first = picks ? 0 : skipped;
+  for (int64_t row = 0; row < count; ++row) {
+    const T* source = rows[row];
+    const int64_t* places = order[row] + first;
+    T* out = sorted[row];
+    for (int64_t i = 0; i < kept; ++i) out[i] = source[places[i]];
+  }
+  order.deliver(first), sorted.deliver();
 }
 
 }  // namespace
 
 template <>
 void run(const kernel::Sort& sort, Views inputs, Views outputs) {
-  if (outputs[0]->numel() == 0) return;
-  with_compute_type(inputs[0]->dtype, [&]<class Stored> {
+  const View &x = *inputs[0], &values = *outputs[0], *positions = outputs[1];
+  if (values.numel() == 0) return;
+  const int64_t length = x.shape.back(), height = length <= kLongestSideBySide ? kSideBySide : 1;
+  const Ranks ranks{sort.descending, inputs[1]->integer, values.shape.back()};
+  const Lines lines{&x, &values, positions ? positions : &values};
+  with_compute_type(x.dtype, [&]<class Stored> {
     using T = std::conditional_t<sizeof(Stored) == 1, int32_t, Stored>;
-    sort_lines<T>(sort.descending, *inputs[0], *outputs[0], *outputs[1]);
+    lines.for_bands(height, 8 * length + 24 * ranks.kept, [&](const Lines::Band& band) {
+      sort_band<T>(band[0], band.height, length, ranks, band[1], positions ? band[2] : Block{});
+    });
   });
 }
 

@@ -44,9 +44,9 @@ void run(Gpu& gpu, const kernel::Sort& attributes, Arrays inputs, Arrays outputs
   if (values.numel() == 0) return;
   const LoopNest lines = lines_of({x, values, positions});
   const Nest nest{lines};
-  const Arguments fields(x, outputs, nest, lines.count(), x.size(-1), values.size(-1),
-                         x.strides.back(), values.strides.back(), positions.strides.back(),
-                         attributes.descending);
+  const Arguments fields(inputs, outputs, nest, lines.count(), x.size(-1), values.size(-1),
+                         x.strides.back(), values.strides.back(),
+                         positions ? positions.strides.back() : 0, attributes.descending);
   const char *sorted = gpu.scratch_bytes(x.numel() * kEntryBytes),
              *spare = gpu.scratch_bytes(x.numel() * kEntryBytes);
   const auto run_phase = [&](int phase, int64_t threads, int64_t run_length) {

@@ -35,6 +35,11 @@ struct SquaredGap {
   TG_FORMULA(1) { out[0] = (in[0] - in[1]) * (in[0] - in[1]); }
 };
 
+// a, b, weight
+struct WeightedGap {
+  TG_FORMULA(1) { out[0] = op::chain(in[2], in[0] - in[1]); }
+};
+
 // x, mean, variance, epsilon, weight, bias
 struct BatchNormalise {
   TG_FORMULA(1) { out[0] = fma(in[0] - in[1], in[4] / sqrt(in[2] + in[3]), in[5]); }

@@ -45,7 +45,7 @@ template <class Stored, int kDepth>
 struct Sort {
   enum Phase { kStart, kMerge, kFinish };
 
-  Value input, values, positions;
+  Value input, skipped, values, positions;
   Nest<3, kDepth> nest;
   i64 lines, length, kept, steps[3], descending;
   i64 phase, run_length;
@@ -73,9 +73,9 @@ struct Sort {
     nest.advance(line, offsets);
     const Stored* source = input.pointer<Stored>() + offsets[0];
     if (phase == kFinish) {
-      const i64 position = at(from + origin + i).position;
+      const i64 position = at(from + origin + skipped.integer() + i).position;
       at(values.pointer<Stored>() + offsets[1] + i * steps[1]) = at(source + position * steps[0]);
-      at(positions.pointer<i64>() + offsets[2] + i * steps[2]) = position;
+      if (i64* out = positions.pointer<i64>()) at(out + offsets[2] + i * steps[2]) = position;
       return;
     }
     const Entry own = entry(source, i);

@@ -85,8 +85,27 @@ class GeneralKernels:
         return [self.graph.op("CumSum", x, self.graph.constant(-1))]
 
     def sort(self, inputs: list[Any], outputs: list[Any], descending: bool) -> list[Value]:
-        x, count = self._ranked(inputs[0]), self.graph.sizes((outputs[0] or outputs[1]).shape[-1:])
-        return self.graph.node("TopK", [x, count], [x.dtype, "int64"], largest=int(descending))
+        g, x, skipped = self.graph, self._ranked(inputs[0]), inputs[1]
+        start, count = g.sizes([skipped]), g.sizes((outputs[0] or outputs[1]).shape[-1:])
+        end = count if skipped == 0 else start + count
+        firsts = g.node("TopK", [x, end], [x.dtype, "int64"], largest=int(descending))
+        return [y if skipped == 0 else g.op("Slice", y, start, end, g.sizes([-1])) for y in firsts]
+
+    def _gaps(self, a: Place, b: Place) -> Value:
+        """(..., n, m, d) differences between all pairs of rows."""
+        g = self.graph
+        rows = g.op("Unsqueeze", self.read(a), g.sizes([-2]))
+        return rows - g.op("Unsqueeze", self.read(b), g.sizes([-3]))
+
+    def squared_distances(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
+        g = self.graph
+        return [g.op("ReduceSumSquare", self._gaps(*inputs), g.sizes([-1]), keepdims=0)]
+
+    def squared_distances_backward(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
+        g, (a, b, weights) = self.graph, inputs
+        factors = g.op("Unsqueeze", self.read(weights), g.sizes([-1]))
+        terms = g.where(factors.equals(0), 0, factors * self._gaps(a, b))
+        return [g.op("ReduceSum", terms, g.sizes([-2]), keepdims=0)]
 
     def matmul(self, inputs: list[Any], outputs: list[Any], program: Any = None) -> list[Value]:
         g, (a, b, addend, *others) = self.graph, inputs

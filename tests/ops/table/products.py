@@ -92,7 +92,7 @@ def cdist_inputs(s):
     batch = s.pick((), (2,))
     m, n, k = s.size((7, 33), (70,), least=0), s.size((9, 30), (67,)), s.size((3, 17))
     a, b = s.tensor((*batch, m, k)), s.tensor((*s.broadcastable(batch), n, k), Domain(-3, 3))
-    return Call(a, b, p=s.pick(2.0, 1.0, 3.0, np.inf))
+    return Call(a, b, p=s.pick(2.0, 2.0, 1.0, 3.0, np.inf))
 
 
 OPS = [
@@ -146,5 +146,7 @@ OPS = [
         FLOATS,
         [(ShapeError, Call(T(2, 3), T(2, 3), 1))],
     ),
-    Op("cdist", cdist, cdist_inputs, FLOATS[:2], [(ShapeError, Call(T(2, 3), T(2, 4)))]),
+    Op(
+        "cdist", cdist, cdist_inputs, FLOATS[:2], [(ShapeError, Call(T(2, 3), T(2, 4)))], fused=True
+    ),
 ]

@@ -1,0 +1,101 @@
+#include "ops/distances.h"
+
+#include "autograd/apply.h"
+#include "core/submit.h"
+#include "ops/arrange.h"
+#include "ops/copy.h"
+#include "ops/elementwise.h"
+#include "ops/index.h"
+#include "ops/order.h"
+#include "ops/statistics.h"
+#include "ops/views.h"
+
+namespace tg::ops {
+namespace {
+
+using enum Typing;
+using enum Exposure;
+
+// Each formula takes both sides, so that the graph keeps no differences.
+const Elementwise squared_gap{{"cdist", "input, other", Float, "", Internal},
+                              [](Expr a, Expr b) { return square(a - b); }};
+const Elementwise absolute_gap{{"cdist", "input, other", Float, "", Internal},
+                               [](Expr a, Expr b) { return abs(a - b); }};
+const Elementwise powered_gap{{"cdist", "input, other, p", Float, "", Internal},
+                              [](Expr a, Expr b, Expr p) { return guarded_power(a - b, p); }};
+
+// Calls `measure` on a few rows at a time, as (..., rows, 1, d) and (..., 1, m, d).
+template <class Measure>
+Tensor for_all_pairs(const Tensor& a, const Tensor& b, const Measure& measure) {
+  const int64_t rows = std::max<int64_t>((1 << 17) / std::max<int64_t>(b.numel(), 1), 1);
+  const Tensor others = unsqueeze(b, -3);
+  Tensors parts;
+  for (const Tensor& part : split(unsqueeze(a, -2), rows, -3))
+    parts.push_back(measure(part, others));
+  return cat(parts, -2);
+}
+
+// The p-norm of the differences along the last axis.
+Tensor norm_of_gaps(const Tensor& a, const Tensor& b, double p) {
+  const Dims last{-1};
+  if (p == 1 || a.size(-1) == 0) return sum(absolute_gap(a, b), last);
+  if (p == 0) return sum(sign(absolute_gap(a, b)), last);
+  if (p != kInfinity) return guarded_power(sum(powered_gap(a, b, p), last), 1 / p);
+  const Tensor widest = argmax(absolute_gap(alias(a), alias(b)), -1, true);
+  return squeeze(absolute_gap(take_along_dim(a, widest, -1), take_along_dim(b, widest, -1)), last);
+}
+
+// Inputs: a and b, of one dtype and batch shape.
+struct SquaredDistances {
+  static constexpr const char* name = "cdist";
+
+  Kernel kernel() const { return kernel::SquaredDistances{}; }
+  Tensor decompose(Inputs inputs) const {
+    return for_all_pairs(inputs[0], inputs[1], [](const Tensor& a, const Tensor& b) {
+      return sum(squared_gap(a, b), Dims{-1});
+    });
+  }
+
+  Tensor forward(Inputs inputs) const {
+    const Tensor &a = inputs[0], &b = inputs[1];
+    Tensor result = a.new_empty(a.shape().with(a.ndim() - 1, b.size(-2)));
+    submit(kernel(), {a, b}, {result});
+    return result;
+  }
+  void backward(Backward& pass) const {
+    const Tensor weights = pass.grad() * 2;
+    for (int i = 0; i < 2; ++i) {
+      if (!pass.needs(i)) continue;
+      const Tensor own = pass.input(i), gradient = own.new_empty(own.shape());
+      submit(kernel::SquaredDistancesBackward{},
+             {own, pass.input(1 - i), i ? weights.view().transposed() : weights.view()},
+             {gradient});
+      pass.give(i, gradient);
+    }
+  }
+};
+
+}  // namespace
+
+Tensor cdist(const Tensor& given_a, const Tensor& given_b, double p) {
+  const char* op = "cdist";
+  if (given_a.ndim() < 2 || given_b.ndim() < 2 || given_a.size(-1) != given_b.size(-1) ||
+      !(p >= 0)) {
+    fail(Fault::Shape, op, ": needs shapes (..., n, d) and (..., m, d) and p >= 0, got ",
+         given_a.shape(), ", ", given_b.shape(), " and ", p);
+  }
+  const DType dtype = common_float_type(op, {given_a, given_b});
+  const auto batch_of = [](const Tensor& x) { return x.shape().first(x.ndim() - 2); };
+  const Dims batch = broadcast_shapes(op, batch_of(given_a), batch_of(given_b));
+  // Half floats would overflow in the powers.
+  const auto prepared = [&](const Tensor& x) {
+    const Tensor wide = to(x, compute_type(dtype));
+    return batch_of(x) == batch ? wide : expand(wide, batch + x.shape().from(x.ndim() - 2));
+  };
+  const Tensor a = prepared(given_a), b = prepared(given_b);
+  if (p == 2) return to(root_of_sum(apply(SquaredDistances{}, {a, b})), dtype);
+  const auto measure = [p](const Tensor& a, const Tensor& b) { return norm_of_gaps(a, b, p); };
+  return to(for_all_pairs(a, b, measure), dtype);
+}
+
+}  // namespace tg::ops
