@@ -144,7 +144,7 @@ py::list parse_parameters(std::string_view text, Binding& binding) {
 }
 
 void place(const std::string& name, py::handle function, int placement) {
-  const py::str key(name);
+  const py::object key = interned(name);  // So that `tg.name` is found by identity.
   if (placement & (kFunction | kPrivate)) py::setattr(native_module, key, function);
   if (placement & kFunction) public_names.attr("append")(key);
   if (placement & kMethod) py::setattr(reinterpret_cast<PyObject*>(tensor_type), key, function);

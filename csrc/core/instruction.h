@@ -24,7 +24,11 @@ struct Map {
   DType compute;
 };
 
-enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min, SumOfSquares };
+enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min, SumOfSquares, MeanOfSquares };
+constexpr bool squares(Reducer reducer) { return reducer >= Reducer::SumOfSquares; }
+constexpr bool averages(Reducer reducer) {
+  return reducer == Reducer::Mean || reducer == Reducer::MeanOfSquares;
+}
 
 // x -> x's shape without `axes`, or with size 1 there; contiguous. Only floats are squared.
 struct Reduce {

@@ -55,7 +55,8 @@ struct MeanSquaredError {
 
   Tensor forward(Inputs inputs) const {
     const GradMode mode(false);
-    return mean(squared_error.run(inputs));
+    const bool is_wide = promote(inputs[0].dtype(), inputs[1].dtype()) >= DType::Float32;
+    return is_wide ? mean_of_squares(sub.run(inputs)) : mean(squared_error.run(inputs));
   }
   Keep keeps(Bits) const { return {0b11}; }
   void backward(Backward& pass) const {

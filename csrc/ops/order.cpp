@@ -13,16 +13,17 @@ namespace tg::ops {
 namespace {
 
 View with_axis_last(const Tensor& x, int axis) {
-  return x.view().permuted(identity_order(x.ndim()).without(axis) + Dims{axis});
+  return x.view().permuted(order_ending_in(axis, x.ndim()));
 }
 
 struct ArgExtreme {
   static constexpr const char* name = "argmax";
   int axis;
   bool largest;
+  Dims shape;  // Of the result.
 
   Tensor forward(Inputs inputs) const {
-    Tensor result = inputs[0].new_empty(inputs[0].shape().with(axis, 1), DType::Int64);
+    Tensor result = inputs[0].new_empty(shape, DType::Int64);
     submit(kernel::ArgReduce{largest}, {with_axis_last(inputs[0], axis)}, {result});
     return result;
   }
@@ -46,7 +47,11 @@ struct Sort {
   }
   Keep keeps(Bits) const { return {0, 0b10}; }
   void backward(Backward& pass) const {
-    pass.give(0, scatter_add_(pass.take_collected_or_zeros(0), axis, pass.output(1), pass.grad()));
+    const int ndim = pass.grad().ndim();
+    const Indexing along{.op = name, .axes = identity_order(ndim), .is_in_range = true};
+    Tensors positions(ndim);
+    positions[axis] = pass.output(1);
+    pass.give(0, put_(pass.take_collected_or_zeros(0), along, positions, pass.grad(), true));
   }
 };
 
@@ -71,12 +76,11 @@ Tensor arg_extreme(const char* op, const Tensor& x, std::optional<int64_t> axis,
                    bool largest) {
   const Tensor line = axis && x.ndim() ? x : flatten(x);
   require_elements(op, axis ? x : line, axis.value_or(0));
-  if (!axis || x.ndim() == 0) {
-    const Tensor position = apply(ArgExtreme{0, largest}, {line});
-    return reshape_result(position, Dims::filled(keepdim ? x.ndim() : 0, 1));
-  }
-  return without_axis(apply(ArgExtreme{wrap_axis(op, *axis, x.ndim()), largest}, {x}), *axis,
-                      keepdim);
+  if (!axis || x.ndim() == 0)
+    return apply(ArgExtreme{0, largest, Dims::filled(keepdim ? x.ndim() : 0, 1)}, line);
+  const int along = wrap_axis(op, *axis, x.ndim());
+  return apply(
+      ArgExtreme{along, largest, keepdim ? x.shape().with(along, 1) : x.shape().without(along)}, x);
 }
 
 Ranked in_order(const Tensor& x, int64_t axis, int64_t skipped, int64_t count, bool descending) {

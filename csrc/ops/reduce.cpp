@@ -72,11 +72,10 @@ struct Reduce {
       return keepdim || reduced.ndim() == 0 ? reduced
                                             : view(reduced, reduced_shape(shape, axes, true));
     };
-    const Tensor g = aligned(pass.grad());
-    if (reducer == Reducer::Sum) return pass.give(0, expand(g, shape));
-    if (reducer == Reducer::Mean)
-      return pass.give(0, expand(g / reduced_count(shape, axes), shape));
-    if (reducer == Reducer::SumOfSquares) return pass.give(0, chain(g + g, pass.input(0)));
+    Tensor g = aligned(pass.grad());
+    if (averages(reducer)) g = g / reduced_count(shape, axes);
+    if (reducer <= Reducer::Mean) return pass.give(0, expand(g, shape));
+    if (squares(reducer)) return pass.give(0, chain(g + g, pass.input(0)));
     if (reducer == Reducer::Product)
       return pass.give(0, chain(g, product_of_others(pass.input(0), axes)));
     // Ties share the gradient.
@@ -160,6 +159,10 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType>
 
 Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim) {
   return reduce("norm", Reducer::SumOfSquares, x, axes, keepdim, x.dtype());
+}
+
+Tensor mean_of_squares(const Tensor& x) {
+  return reduce("mse_loss", Reducer::MeanOfSquares, x, {}, false, x.dtype());
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType> dtype) {

@@ -14,8 +14,6 @@ int64_t reduced_count(const Dims& shape, AxisSet axes);
 
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false,
            std::optional<DType> dtype = {});
-// Of float32 or float64.
-Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim);
 Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false,
             std::optional<DType> dtype = {});
 Tensor prod(const Tensor& x, const Axes& axes = {}, bool keepdim = false,
@@ -24,6 +22,11 @@ Tensor amax(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
 Tensor amin(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
 Tensor any(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
 Tensor all(const Tensor& x, const Axes& axes = {}, bool keepdim = false);
+
+// Of float32 or float64.
+Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim);
+Tensor mean_of_squares(const Tensor& x);
+
 // Undoes broadcasting from `shape`.
 Tensor sum_to(const Tensor& x, const Dims& shape);
 bool all_true(const Tensor& x);

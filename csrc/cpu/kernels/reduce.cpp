@@ -286,11 +286,12 @@ void reduce_as(const kernel::Reduce& reduction, const View& x, const View& out) 
     case Reducer::Min:
       return reduce<Reducer::Min, T>(x, out, reduction.axes, false);
     case Reducer::SumOfSquares:
+    case Reducer::MeanOfSquares:
       if constexpr (std::is_floating_point_v<T>)
-        reduce<Reducer::SumOfSquares, T>(x, out, reduction.axes, false);
+        reduce<Reducer::SumOfSquares, T>(x, out, reduction.axes, averages(reduction.reducer));
       return;
     default:
-      return reduce<Reducer::Sum, T>(x, out, reduction.axes, reduction.reducer == Reducer::Mean);
+      return reduce<Reducer::Sum, T>(x, out, reduction.axes, averages(reduction.reducer));
   }
 }
 

@@ -60,8 +60,8 @@ void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Formu
 
 std::string reducer_type(Reducer reducer, DType dtype) {
   const char* wide = is_float(dtype) ? "double" : "i64";
-  if (reducer == Reducer::Sum) return instance("Sum", wide);
-  if (reducer == Reducer::Mean) return instance("Mean", wide);
+  if (averages(reducer)) return instance("Mean", wide);
+  if (reducer == Reducer::Sum || squares(reducer)) return instance("Sum", wide);
   if (reducer == Reducer::Product) return instance("Product", wide);
   return instance("Extreme", type_of(read_type(dtype)), literal(reducer == Reducer::Max));
 }
@@ -74,9 +74,8 @@ void reduce(Gpu& gpu, Reducer reducer, AxisSet axes, const Formula& formula, Arr
 template <>
 void run(Gpu& gpu, const kernel::Reduce& attributes, Arrays inputs, Arrays outputs) {
   const DType compute = read_type(outputs[0].dtype);
-  if (attributes.reducer == Reducer::SumOfSquares)
-    return reduce(gpu, Reducer::Sum, attributes.axes, {"Square", compute}, inputs, outputs);
-  reduce(gpu, attributes.reducer, attributes.axes, {"Copy", compute}, inputs, outputs);
+  reduce(gpu, attributes.reducer, attributes.axes,
+         {squares(attributes.reducer) ? "Square" : "Copy", compute}, inputs, outputs);
 }
 
 template <>

@@ -15,8 +15,7 @@ from tinygrad_like.onnx._memory import Memory
 from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._sizes import Shape, Varying, first, product
 
-_REDUCERS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceSum")
-_SUM_OF_SQUARES = 5
+_REDUCERS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
 UNIFORM, NORMAL, INTEGER, BERNOULLI = range(4)
 
 
@@ -58,10 +57,10 @@ class GeneralKernels:
         (x,), (y,) = inputs, outputs
         value = self.read(x)
         value = (value.to("bool") if y.dtype == "bool" else value).to(working_type(y.dtype))
+        if reducer >= len(_REDUCERS):  # The sum or the mean of squares.
+            value, reducer = value * value, reducer - len(_REDUCERS)
         if x.numel == 0 and _REDUCERS[reducer] == "ReduceMean":
             return [self.graph.expand(self.graph.constant(math.nan, y.dtype), y.shape)]
-        if reducer == _SUM_OF_SQUARES:
-            value = value * value
         chosen = [axis for axis in range(x.ndim) if axes >> axis & 1]
         if chosen:
             keeps = int(x.ndim == y.ndim)
