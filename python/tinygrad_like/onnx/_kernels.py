@@ -16,6 +16,7 @@ from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._sizes import Shape, Varying, first, product
 
 _REDUCERS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
+_FEATURES_AT_ONCE = 8
 UNIFORM, NORMAL, INTEGER, BERNOULLI = range(4)
 
 
@@ -90,21 +91,34 @@ class GeneralKernels:
         firsts = g.node("TopK", [x, end], [x.dtype, "int64"], largest=int(descending))
         return [y if skipped == 0 else g.op("Slice", y, start, end, g.sizes([-1])) for y in firsts]
 
-    def _gaps(self, a: Place, b: Place) -> Value:
-        """(..., n, m, d) differences between all pairs of rows."""
-        g = self.graph
+    def _gaps(self, a: Place, b: Place) -> list[Value]:
+        """(..., n, m, a few features) differences between all pairs of rows, a piece at a time.
+
+        All features at once would take that many times the memory of the distances.
+        """
+        g, features = self.graph, a.shape[-1]
         rows = g.op("Unsqueeze", self.read(a), g.sizes([-2]))
-        return rows - g.op("Unsqueeze", self.read(b), g.sizes([-3]))
+        others = g.op("Unsqueeze", self.read(b), g.sizes([-3]))
+        if not isinstance(features, int) or features <= _FEATURES_AT_ONCE:
+            return [rows - others]
+
+        def piece(x: Value, start: int) -> Value:
+            return g.op("Slice", x, *(g.sizes([n]) for n in (start, start + _FEATURES_AT_ONCE, -1)))
+
+        return [piece(rows, i) - piece(others, i) for i in range(0, features, _FEATURES_AT_ONCE)]
 
     def squared_distances(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
         g = self.graph
-        return [g.op("ReduceSumSquare", self._gaps(*inputs), g.sizes([-1]), keepdims=0)]
+        parts = [g.op("ReduceSumSquare", x, g.sizes([-1]), keepdims=0) for x in self._gaps(*inputs)]
+        return [sum(parts[1:], parts[0])]
 
     def squared_distances_backward(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
         g, (a, b, weights) = self.graph, inputs
         factors = g.op("Unsqueeze", self.read(weights), g.sizes([-1]))
-        terms = g.where(factors.equals(0), 0, factors * self._gaps(a, b))
-        return [g.op("ReduceSum", terms, g.sizes([-2]), keepdims=0)]
+        is_zero = factors.equals(0)
+        terms = [g.where(is_zero, 0, factors * gaps) for gaps in self._gaps(a, b)]
+        parts = [g.op("ReduceSum", x, g.sizes([-2]), keepdims=0) for x in terms]
+        return [g.op("Concat", *parts, axis=-1)]
 
     def matmul(self, inputs: list[Any], outputs: list[Any], program: Any = None) -> list[Value]:
         g, (a, b, addend, *others) = self.graph, inputs

@@ -238,3 +238,13 @@ def test_numpy_writes_between_ops():
         return y + shared
 
     File(function, tg.randn(3)).check(tg.randn(3))
+
+
+def test_distances_and_their_gradient_take_a_few_features_at_a_time():
+    centres = tg.randn(6, 21)
+
+    def function(x):
+        return tg.cdist(x, centres), tg.func.grad(lambda x: tg.cdist(x, centres).sum())(x)
+
+    file = File(function, tg.randn(3, 21), dynamic_axes=BATCH).check(tg.randn(9, 21))
+    assert file.ops.count("ReduceSumSquare") >= 3
