@@ -6,6 +6,7 @@
 #include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/index.h"
+#include "ops/losses.h"
 #include "ops/order.h"
 #include "ops/statistics.h"
 #include "ops/views.h"
@@ -17,8 +18,6 @@ using enum Typing;
 using enum Exposure;
 
 // Each formula takes both sides, so that the graph keeps no differences.
-const Elementwise squared_gap{{"cdist", "input, other", Float, "", Internal},
-                              [](Expr a, Expr b) { return square(a - b); }};
 const Elementwise absolute_gap{{"cdist", "input, other", Float, "", Internal},
                                [](Expr a, Expr b) { return abs(a - b); }};
 const Elementwise powered_gap{{"cdist", "input, other, p", Float, "", Internal},
@@ -52,7 +51,7 @@ struct SquaredDistances {
   Kernel kernel() const { return kernel::SquaredDistances{}; }
   Tensor decompose(Inputs inputs) const {
     return for_all_pairs(inputs[0], inputs[1], [](const Tensor& a, const Tensor& b) {
-      return sum(squared_gap(a, b), Dims{-1});
+      return sum(squared_error(a, b), Dims{-1});
     });
   }
 

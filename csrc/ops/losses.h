@@ -1,9 +1,11 @@
 // The losses that the core computes itself.
 #pragma once
 
-#include "core/tensor.h"
+#include "ops/formula.h"
 
 namespace tg::ops {
+
+extern const Elementwise squared_error;
 
 // The mean of (x - target)^2, as one node.
 Tensor mean_squared_error(const Tensor& x, const Tensor& target);

@@ -26,7 +26,7 @@ struct Surround {
     result->is_shared = false;
     return result;
   }
-  void backward(Backward& pass) const { pass.give(0, part(pass.grad())); }
+  void backward(Backward& pass) const { pass.give(0, as_if_contiguous(part(pass.grad()))); }
 };
 
 // Pads with copies of the input's own elements.
@@ -83,7 +83,7 @@ struct RepeatEdges {
         add.run_in_place({total, sum_to(part(folded, axis, border), total.shape())});
       });
     }
-    pass.give(0, slice(folded, inside));
+    pass.give(0, as_if_contiguous(slice(folded, inside)));
   }
 };
 

@@ -6,11 +6,17 @@
 #include "ops/views.h"
 
 namespace tg::ops {
+
+const Elementwise absorbing_product{
+    {"cumprod", "input, other", Typing::Float, "", Exposure::Internal},
+    [](Expr a, Expr b) { return where(eq(b, 0), 0, chain(a, b)); },
+    [](Expr g, Expr a, Expr b, Expr) { return Exprs{chain(g, b), chain(g, a)}; }};
+
 namespace {
 
 const Elementwise step{
     {"cumprod", "term, next, factor", Typing::Float, "", Exposure::Internal},
-    [](Expr term, Expr next, Expr factor) { return term + chain(next, factor); }};
+    [](Expr term, Expr next, Expr factor) { return term + absorbing_product(next, factor); }};
 
 }  // namespace
 
@@ -30,7 +36,8 @@ Tensor solve_backwards(const Tensor& terms, const Tensor& factors, int axis) {
   Tensor half_terms = stepped(0, every_other(terms, 1, pairs));
   if (length % 2) half_terms = cat({half_terms, narrow(terms, axis, -1, 1)}, axis);
   const Tensor even = solve_backwards(
-      half_terms, every_other(factors, 0, joins) * every_other(factors, 1, joins), axis);
+      half_terms, absorbing_product(every_other(factors, 0, joins), every_other(factors, 1, joins)),
+      axis);
   const Tensor total = even.new_empty(terms.shape());
   copy_(every_other(total, 0, joins + 1), even);
   copy_(every_other(total, 1, joins), stepped(1, narrow(even, axis, 1, joins)));

@@ -109,7 +109,7 @@ struct Scan {
     const Tensor x = pass.input(0);
     const Tensor later = slice(x, axis, {Cut::Range, 1, std::max<int64_t>(x.size(axis) - 1, 0)});
     const Tensor total = solve_backwards(pass.grad(), later, axis);
-    pass.give(0, chain(total, product_before(x, axis)));
+    pass.give(0, absorbing_product(total, product_before(x, axis)));
   }
 };
 

@@ -7,7 +7,6 @@
 #include "ops/index.h"
 #include "ops/precision.h"
 #include "ops/reduce.h"
-#include "ops/views.h"
 
 namespace tg::ops {
 namespace {
@@ -90,14 +89,8 @@ Tensor softmax_along(const char* name, bool is_log, const Tensor& given, int64_t
                      std::optional<DType> asked) {
   const Tensor x = to(given, asked);
   const DType dtype = steadied(x, common_float_type(name, {x})), compute = compute_type(dtype);
-  const int axis = wrap_axis(name, given_axis, x.ndim()), last = std::max(x.ndim() - 1, 0);
-  // The kernels can go down columns if enough lie side by side, and the axis is not already finest.
-  const bool fills_vectors = x.shape().from(axis + 1).product() >= 16;
-  if (axis == last || (fills_vectors && x.strides()[axis] != 1))
-    return to(apply(Softmax{name, is_log, axis}, packed(x, compute)), dtype);
-  const Tensor along_last =
-      apply(Softmax{name, is_log, last}, packed(movedim(x, {axis}, {last}), compute));
-  return contiguous_copy(movedim(along_last, {last}, {axis}), dtype);
+  const Softmax op{name, is_log, wrap_axis(name, given_axis, x.ndim())};
+  return to(apply(op, packed(x, compute)), dtype);
 }
 
 Tensor checked_labels(const char* op, const Tensor& scores, const Tensor& labels) {

@@ -5,6 +5,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/losses.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -12,9 +13,6 @@ namespace {
 
 using enum Typing;
 using enum Exposure;
-
-const Elementwise squared_gap{{"var", "input, mean", Float, "", Internal},
-                              [](Expr x, Expr mean) { return square(x - mean); }};
 
 // In these, `where` stops the gradient at the point that has no finite slope.
 const Elementwise guarded_sqrt{{"norm", "input", Float, "", Internal},
@@ -39,7 +37,7 @@ struct Variance {
 
   Tensor forward(Inputs inputs) const {
     const GradMode mode(false);
-    return sum(squared_gap.run(inputs), axes, keepdim) / divisor;
+    return sum(squared_error.run(inputs), axes, keepdim) / divisor;
   }
   Keep keeps(Bits) const { return {0b11}; }
   void backward(Backward& pass) const {

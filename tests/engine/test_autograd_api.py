@@ -422,3 +422,14 @@ def test_the_gradient_of_a_sum_can_go_on_collecting():
     (x * tg.tensor([1.0, 2, 3])).sum().backward()
     assert x.grad is g
     assert g.tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "replicate", "circular"])
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_the_gradient_of_padding_can_be_viewed_flat(mode, create_graph):
+    x = tg.randn(2, 3, 5, requires_grad=True)
+    loss = tg.nn.functional.pad(x, (1, 1), mode).square().sum()
+    (g,) = grad(loss, x, create_graph=create_graph)
+    assert g.view(-1)[2].item() == 2 * x[0, 0, 2].item()
+    if create_graph:
+        assert grad(g.view(-1)[2], x)[0].view(-1).tolist() == [0, 0, 2] + [0] * 27

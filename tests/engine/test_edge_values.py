@@ -242,3 +242,9 @@ def test_any_and_all_over_no_dims_reduce_nothing(reduce):
 def test_a_tensor_beside_keepdim_is_a_dim():
     values, indices = tg.arange(6).view(2, 3).max(tg.tensor(1), keepdim=True)
     assert (values.tolist(), indices.tolist()) == ([[2], [5]], [[2], [2]])
+
+
+def test_cumprod_gradient_where_a_zero_comes_before_an_overflow():
+    x = tg.tensor([0.5] * 4 + [0] + [3] * 197, requires_grad=True)
+    x.cumprod(0).sum().backward()
+    assert x.grad.tolist() == [1.875, 0.875, 0.375, 0.125, float("inf")] + [0] * 197

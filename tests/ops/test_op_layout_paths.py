@@ -12,7 +12,9 @@ rng = np.random.default_rng(0)
 RELATIONS = [operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne]
 
 
-@pytest.mark.parametrize("shape", [(5, 16), (3, 70, 33), (130, 531), (2, 9, 4, 5), (1, 40)])
+@pytest.mark.parametrize(
+    "shape", [(5, 16), (3, 70, 33), (130, 531), (2, 9, 4, 5), (1, 40), (90, 2), (70, 301, 3)]
+)
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 3e-6), ("float64", 1e-13)])
 def test_softmax_down_columns(shape, name, dtype, tolerance):

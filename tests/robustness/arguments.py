@@ -91,10 +91,24 @@ def attribute(x, name, value):
     return x * 2, x.grad
 
 
-NAMESPACE = {"tg": tg, "np": np, "inf": math.inf, "nan": math.nan} | {
-    helper.__name__: helper
-    for helper in (tensor, Raises, Fraction, holding_itself, nested, emptied_while_read, attribute)
-}
+def with_gradient(x):
+    parameter = tg.nn.Parameter(x.detach())
+    parameter.grad = x.detach().clone()
+    return parameter
+
+
+def take_step(stepper):
+    return stepper.step(), stepper.step(), stepper.load_state_dict(stepper.state_dict())
+
+
+def score_samples(distribution, *values):
+    return [distribution.log_prob(x) for x in (distribution.sample((2,)), *values)]
+
+
+_HELPERS = [tensor, Raises, Fraction, holding_itself, nested, emptied_while_read, attribute]
+_HELPERS += [with_gradient, take_step, score_samples]
+NAMESPACE = {"tg": tg, "np": np, "inf": math.inf, "nan": math.nan}
+NAMESPACE |= {helper.__name__: helper for helper in _HELPERS}
 
 
 class Writer:
@@ -150,6 +164,15 @@ class Writer:
 
     def tensors(self):
         return self.several(self.tensor)
+
+    def parameters(self):
+        return self.several(lambda: f"with_gradient({self.tensor()})")
+
+    def optimizer(self):
+        return f"tg.optim.SGD({self.parameters()}, 0.1)"
+
+    def dataset(self):
+        return f"tg.utils.data.TensorDataset(*{self.tensors()})"
 
     def operand(self):
         return self.tensor() if self.chance(0.6) else self.number()
@@ -234,6 +257,9 @@ BY_NAME = [
     for names, write in {
         r"self|input|tensor\d?|mat\d?|vec\d?|batch\d|src|weights?|bias|query|key": Writer.tensor,
         r"tensors|inputs|outputs|primals|tangents": Writer.tensors,
+        r"params|parameters": Writer.parameters,
+        r"optimizer": Writer.optimizer,
+        r"dataset|data_source": Writer.dataset,
         r"index|indices|offsets": Writer.labels,
         r"target|repeats": Writer.target,
         r"mask|condition|attn_mask": Writer.mask,

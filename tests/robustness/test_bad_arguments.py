@@ -19,6 +19,19 @@ from robustness.capped import assert_survives, unshrunk
 
 OWNERS = ["tg", "tg.Tensor", "tg.nn.functional", "tg.nn.init", "tg.linalg", "tg.func"]
 OWNERS += ["tg.autograd", "tg.Size([2, 3])", "tg.Generator()", "tg.device('cpu')"]
+# What is done with the results of each owner's functions.
+THEN = {
+    "tg.func": "{}(*{})",
+    "tg.nn": "{}(*{})",
+    "tg.transforms": "{}(*{})",
+    "tg.nn.utils": "{}",
+    "tg.optim": "take_step({})",
+    "tg.optim.lr_scheduler": "take_step({})",
+    "tg.distributions": "score_samples({}, *{})",
+    "tg.utils.data": "next(iter({}))",
+}
+OWNERS += [owner for owner in THEN if owner not in OWNERS]
+THEN |= dict.fromkeys(["tg.vmap", "tg.jit"], THEN["tg.func"])
 CAPS = {"seconds": 10, "megabytes": 500}
 sizes = st.lists(st.integers(0, 5) | st.sampled_from([1, 2, 17]), min_size=3, max_size=6)
 randoms = st.randoms(use_true_random=True)
@@ -72,11 +85,11 @@ def evaluate(source):
 def test_every_public_function(owner, sizes, rng, tmp_path_factory):
     calls = []
     for name, function in public_functions(owner).items():
-        for _ in range(1 if owner in ("tg", "tg.Tensor") else 4):
+        for _ in range(1 if owner in ("tg", "tg.Tensor", "tg.nn") else 4):
             writer = Writer(rng, sizes)
             call = writer.call(name, function)
-            if owner == "tg.func" or name in ("tg.vmap", "tg.jit"):  # they return functions
-                call += f"(*{writer.several(writer.tensor, [1, 1, 2])})"
+            if then := THEN.get(owner, THEN.get(name)):
+                call = then.format(call, writer.several(writer.tensor, [1, 1, 2]))
             calls.append(f"tg.jit(lambda: {call})()" if writer.chance(0.2) else call)
     with contextlib.chdir(tmp_path_factory.mktemp("saved")):
         assert_survives(evaluate, calls, **CAPS)

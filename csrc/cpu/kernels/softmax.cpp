@@ -1,6 +1,7 @@
 // Softmax and its gradient: a row at a time, or a band of neighbouring columns at a time.
 #include <cmath>
 
+#include "cpu/block.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/run.h"
 
@@ -25,7 +26,8 @@ struct Band {
 
   // As `row_sum` does, it moves to doubles often enough to stay accurate.
   TG_INLINE void sum(T* sums, const auto& term) const {
-    double totals[kWidest] = {};
+    double totals[kWidest];
+    std::fill_n(totals, width, 0);
     for (int64_t first = 0; first < length; first += 64) {
       std::fill_n(sums, round_up(width, kLanes<T>), 0);
       for_rows(first, std::min(first + 64, length),
@@ -76,64 +78,106 @@ void softmax_down_columns(bool is_log, const View& input, const View& output) {
   });
 }
 
+template <class T>
+TG_INLINE void softmax_of_row(bool is_log, const T* x, T* y, int64_t length) {
+  const T largest = row_max(x, length);
+  if (is_log) {
+    const T log_sum = std::log(sum_exponentials(x, length, largest));
+    map_row(length, y, [=](Vec<T> v) { return v - largest - log_sum; }, x);
+  } else {
+    const T scale = 1 / sum_exponentials(x, length, largest, y);
+    map_row(length, y, [=](Vec<T> v) { return v * scale; }, y);
+  }
+}
+
 // The gradient is `slope`, of the sum of `term` along a line.
 template <class T>
 struct SoftmaxGradient {
   const T *g, *y;
+  T* dx;
   bool is_log;
 
   TG_INLINE Vec<T> term(int64_t at, int64_t n) const {
     return is_log ? load(g + at, n) : load(g + at, n) * load(y + at, n);
   }
-  TG_INLINE Vec<T> slope(int64_t at, int64_t n, Vec<T> total) const {
-    return is_log ? load(g + at, n) - math::exp(load(y + at, n)) * total
-                  : load(y + at, n) * (load(g + at, n) - total);
+  TG_INLINE void store_slope(int64_t at, int64_t n, Vec<T> total) const {
+    store(dx + at,
+          is_log ? load(g + at, n) - math::exp(load(y + at, n)) * total
+                 : load(y + at, n) * (load(g + at, n) - total),
+          n);
+  }
+
+  TG_INLINE void of_row(int64_t start, int64_t length) const {
+    const T total = row_sum<T>(
+        length, [*this, start](int64_t i, int64_t n) TG_LAMBDA { return term(start + i, n); });
+    for_vectors<T>(length, [*this, start, total](int64_t i, int64_t n)
+                               TG_LAMBDA { store_slope(start + i, n, total); });
+  }
+  void of_band(const Band<T>& band) const {
+    alignas(64) T totals[Band<T>::kWidest];
+    band.sum(totals, [*this](int64_t at, int64_t, int64_t n) TG_LAMBDA { return term(at, n); });
+    band.for_all([*this, &totals](int64_t at, int64_t c, int64_t n)
+                     TG_LAMBDA { store_slope(at, n, load(totals + c)); });
   }
 };
+
+// A few long columns would leave most lanes idle.
+bool has_few_columns(const View& x) { return x.shape[1] < 8 && x.shape[2] > 8 * x.shape[1]; }
+
+// Calls `body(first input, last input, output, length)` on contiguous copies of each column.
+template <class T, class Body>
+void for_copied_columns(Views inputs, const View& output, const Body& body) {
+  const int64_t lines = output.shape[1], length = output.shape[2], size = lines * length;
+  parallel_for(output.shape[0], 8 * size, [&](int64_t begin, int64_t end) {
+    const Scratch<T> copies(std::ssize(inputs) * size), results(size);
+    const T* last = &copies[(std::ssize(inputs) - 1) * size];
+    for (int64_t at = begin * size; at < end * size; at += size) {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        copy_block(lines, length, Block::of(inputs[i]->data<T>() + at, 1, lines),
+                   Block::of(&copies[i * size], length));
+      }
+      for (int64_t start = 0; start < size; start += length)
+        body(&copies[start], last + start, &results[start], length);
+      copy_block(lines, length, Block::of(results.data(), length),
+                 Block::of(output.data<T>() + at, 1, lines));
+    }
+  });
+}
 
 }  // namespace
 
 template <>
 void run(const kernel::Softmax& softmax, Views inputs, Views outputs) {
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    if (!inputs[0]->is_contiguous())
-      return softmax_down_columns<T>(softmax.log, *inputs[0], *outputs[0]);
-    for_rows(*inputs[0], [&](int64_t, int64_t start, int64_t length) {
-      const T* x = inputs[0]->data<T>() + start;
-      T* y = outputs[0]->data<T>() + start;
-      const T largest = row_max(x, length);
-      if (softmax.log) {
-        const T log_sum = std::log(sum_exponentials(x, length, largest));
-        map_row(length, y, [=](Vec<T> v) { return v - largest - log_sum; }, x);
-      } else {
-        const T scale = 1 / sum_exponentials(x, length, largest, y);
-        map_row(length, y, [=](Vec<T> v) { return v * scale; }, y);
-      }
-    });
+  const View &x = *inputs[0], &y = *outputs[0];
+  with_float_type(x.dtype, [&]<class T> {
+    if (x.is_contiguous()) {
+      for_rows(x, [&](int64_t, int64_t start, int64_t length) {
+        softmax_of_row(softmax.log, x.data<T>() + start, y.data<T>() + start, length);
+      });
+    } else if (has_few_columns(x)) {
+      for_copied_columns<T>(inputs, y, [&](const T* line, const T*, T* result, int64_t length) {
+        softmax_of_row(softmax.log, line, result, length);
+      });
+    } else {
+      softmax_down_columns<T>(softmax.log, x, y);
+    }
   });
 }
 
 template <>
 void run(const kernel::SoftmaxBackward& softmax, Views inputs, Views outputs) {
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const SoftmaxGradient<T> gradient{inputs[0]->data<T>(), inputs[1]->data<T>(), softmax.log};
-    T* dx = outputs[0]->data<T>();
-    if (!inputs[0]->is_contiguous()) {
-      return for_bands<T>(*inputs[0], [=](const Band<T>& band) {
-        alignas(64) T totals[Band<T>::kWidest];
-        band.sum(totals,
-                 [=](int64_t at, int64_t, int64_t n) TG_LAMBDA { return gradient.term(at, n); });
-        band.for_all([=, &totals](int64_t at, int64_t c, int64_t n)
-                         TG_LAMBDA { store(dx + at, gradient.slope(at, n, load(totals + c)), n); });
+  const View &g = *inputs[0], &dx = *outputs[0];
+  with_float_type(g.dtype, [&]<class T> {
+    const SoftmaxGradient<T> gradient{g.data<T>(), inputs[1]->data<T>(), dx.data<T>(), softmax.log};
+    if (g.is_contiguous()) {
+      for_rows(g, [=](int64_t, int64_t start, int64_t length) { gradient.of_row(start, length); });
+    } else if (has_few_columns(g)) {
+      for_copied_columns<T>(inputs, dx, [&](const T* line, const T* y, T* result, int64_t length) {
+        SoftmaxGradient<T>{line, y, result, softmax.log}.of_row(0, length);
       });
+    } else {
+      for_bands<T>(g, [=](const Band<T>& band) { gradient.of_band(band); });
     }
-    for_rows(*inputs[0], [=](int64_t, int64_t start, int64_t length) {
-      const T total = row_sum<T>(
-          length, [=](int64_t i, int64_t n) TG_LAMBDA { return gradient.term(start + i, n); });
-      for_vectors<T>(length, [=](int64_t i, int64_t n) TG_LAMBDA {
-        store(dx + start + i, gradient.slope(start + i, n, total), n);
-      });
-    });
   });
 }
 

@@ -132,6 +132,8 @@ class Memory:
             end = start + length * step
             if end < 0 or (isinstance(length, Varying) and end >= size):
                 end = _FAR if step > 0 else -_FAR
+            elif step < 0 and isinstance(end, Varying):
+                end = end - size  # At other sizes it may be -1, which would mean the last.
             if (length, step) != (size, 1):
                 rows.append((start, end, axis, step))
         if rows:

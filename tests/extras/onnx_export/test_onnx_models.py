@@ -248,3 +248,18 @@ def test_distances_and_their_gradient_take_a_few_features_at_a_time():
 
     file = File(function, tg.randn(3, 21), dynamic_axes=BATCH).check(tg.randn(9, 21))
     assert file.ops.count("ReduceSumSquare") >= 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.pad(x, (2, 2), "reflect"),
+        lambda x: F.pad(x, (0, 2), "reflect"),
+        lambda x: x.log_softmax(1),
+        lambda x: (x[0].T @ x[0]).softmax(0),
+    ],
+)
+def test_a_free_last_axis_down_to_its_least_size(function):
+    file = File(function, tg.randn(1, 5, 10), dynamic_axes={"input": {2: "length"}})
+    for length in (3, 4, 40):
+        file.check(tg.randn(1, 5, length))
