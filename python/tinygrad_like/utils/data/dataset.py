@@ -124,7 +124,7 @@ def random_split(
     dataset: Dataset[Item], lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset[Item]]:
     """Split at random into disjoint subsets, given their sizes or fractions that sum to 1."""
-    total = length_of(dataset)
+    total, lengths = length_of(dataset), list(lengths)
     if math.isclose(sum(lengths), 1):
         sizes = [math.floor(total * fraction) for fraction in lengths]
         for leftover in range(total - sum(sizes)):
@@ -136,7 +136,7 @@ def random_split(
     if not sizes or sum(sizes) != total or min(lengths) < 0:
         raise ValueError(
             f"random_split: lengths must be sizes that sum to the data set's {total}, "
-            f"or fractions that sum to 1; got {list(lengths)}"
+            f"or fractions that sum to 1; got {lengths}"
         )
     order = _C.randperm(total, generator=generator).tolist()
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
