@@ -32,10 +32,14 @@ def require_choice(owner: object, name: str, value: object, choices: Collection[
         raise ValueError(_complaint(owner, name, f"one of {options}", repr(value)))
 
 
-def require_count(owner: object, name: str, value: Any, least: int = 1) -> int:
-    """`value` as an int, if it is a whole number of at least `least`."""
+def require_count(
+    owner: object, name: str, value: Any, least: int = 1, most: int | None = None
+) -> int:
+    """`value` as an int, if it is a whole number from `least` to `most`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
         raise ValueError(_complaint(owner, name, f"an integer of at least {least}", repr(value)))
+    if most is not None and value > most:
+        raise ValueError(_complaint(owner, name, f"at most {most}", repr(value)))
     return operator.index(value)
 
 

@@ -216,6 +216,8 @@ class Writer:
         return self.pick([*kinds, lambda: self.several(self.anything, [1, 2])])()
 
     def suiting(self, parameter):
+        if parameter.name == "num_workers":  # a thousand would really be started
+            return self.pick(["0", "0", "0", "2", "-1", "2**31", "1.5", "None"])
         if self.chance(0.1):
             return self.anything()
         for pattern, write in BY_NAME:

@@ -142,6 +142,8 @@ def test_calls_that_once_crashed_or_hung():
     calls += [f"tg.linalg.svdvals({empty}[..., None])", "tg.Generator().__reduce__()"]
     calls += ["tg.Tensor.__reduce__(tg.Generator())", "tg.Tensor.__reduce__(tg.float32)"]
     calls += [f"tg.linalg.cholesky_solve({empty}[..., None], {empty}[..., None])"]
+    calls += ["take_step(tg.optim.Muon([with_gradient(tg.ones(1, 1))], ns_steps=2**31))"]
+    calls += ["iter(tg.utils.data.DataLoader([1], num_workers=2**31))"]
     calls += [f"tg.utils.data.random_split([1, 2], {no_indices})"]
     assert_survives(evaluate, calls, **CAPS)
 

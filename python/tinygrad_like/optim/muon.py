@@ -30,6 +30,7 @@ class Muon(Optimizer):
     """For the weight matrices of hidden layers. Give all other parameters to AdamW.
 
     With `adjust_lr_fn="match_rms_adamw"` it takes the `lr` and `weight_decay` that suit AdamW.
+    `ns_steps` is at most 1000.
     """
 
     def __init__(
@@ -100,7 +101,7 @@ class Muon(Optimizer):
 
     def _check_group(self, group: Group) -> None:
         require_non_negative(self, group, "lr", "weight_decay", "momentum", "eps")
-        require_count(self, "ns_steps", group["ns_steps"], least=0)
+        require_count(self, "ns_steps", group["ns_steps"], least=0, most=1000)
         require_choice(
             self, "adjust_lr_fn", group["adjust_lr_fn"], (None, "original", "match_rms_adamw")
         )

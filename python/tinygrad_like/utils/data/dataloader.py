@@ -30,8 +30,8 @@ class DataLoader(Generic[Item]):
     """Batches of a data set; each `for` loop over it is one epoch.
 
     A data set that lies in memory gives each batch by one gather. Any other is read item by
-    item, ahead of time in `num_workers` processes if that is above 0. `pin_memory` is a hint
-    that changes nothing.
+    item, ahead of time in `num_workers` processes (at most 1024) if that is above 0. `pin_memory`
+    is a hint that changes nothing.
     """
 
     def __init__(
@@ -71,7 +71,9 @@ class DataLoader(Generic[Item]):
             raise ValueError("DataLoader: drop_last needs a batch_size")
         if not timeout >= 0:
             raise ValueError(f"DataLoader: timeout must be 0 (none) or more seconds, got {timeout}")
-        self.num_workers = require_count("DataLoader", "num_workers", num_workers, least=0)
+        self.num_workers = require_count(
+            "DataLoader", "num_workers", num_workers, least=0, most=1024
+        )
         if prefetch_factor is not None:
             prefetch_factor = require_count("DataLoader", "prefetch_factor", prefetch_factor)
         if not num_workers and (
