@@ -39,21 +39,21 @@ Tensor filled_like(Self model, const Operand& value, const Options& options) {
 // name(*size), name_like(input) and Tensor.new_name(*size).
 template <int kValue>
 void def_constant(const std::string& name, const std::string& what) {
-  static constexpr auto value = [] { return kValue < 0 ? Operand() : Operand(kValue); };
+  static const Operand& value = *new Operand(kValue < 0 ? Operand() : Operand(kValue));
   def(
       name.c_str(), with_options("*size"),
       [](const Dims& shape, Options options) {
-        return filled(shape, value(), default_float, options);
+        return filled(shape, value, default_float, options);
       },
       join("A tensor of ", what, ".").c_str(), kFunction);
   def(
       join(name, "_like").c_str(), with_options("input, *"),
-      [](Self x, Options options) { return filled_like(x, value(), options); },
+      [](Self x, Options options) { return filled_like(x, value, options); },
       join("A tensor of ", what, " with the shape and dtype of input.").c_str(), kFunction);
   def(
       join("new_", name).c_str(), with_options("input, *size"),
       [](Self x, const Dims& shape, Options options) {
-        return filled(shape, value(), x.dtype(), beside(x, options));
+        return filled(shape, value, x.dtype(), beside(x, options));
       },
       join("A tensor of ", what, " with this tensor's dtype.").c_str(), kMethod);
 }

@@ -95,6 +95,14 @@ py::object lists_from(const T*& values, const Tensor& tensor, int depth) {
   return list;
 }
 
+// New lists of numbers hold no cycles, and Python 3.11 would search them again and again.
+struct CollectorPause {
+  const bool was_running = PyGC_Disable();
+  ~CollectorPause() {
+    if (was_running) PyGC_Enable();
+  }
+};
+
 }  // namespace
 
 bool is_plain_data(py::handle data) {
@@ -117,6 +125,7 @@ py::object to_lists(const Tensor& tensor) {
                                   is_half(tensor.dtype()) ? DType::Float32 : tensor.dtype());
   return with_compute_type(flat.dtype(), [&]<class T> {
     const T* values = reinterpret_cast<const T*>(host_data(flat.view()));
+    const CollectorPause pause;
     return lists_from(values, flat, 0);
   });
 }

@@ -258,3 +258,10 @@ def test_a_long_complex_number_does_not_lose_its_imaginary_part():
     assert (tg.ones(1) + np.longdouble(2)).tolist() == [3]
     with pytest.raises(TypeError):
         tg.ones(1).add(np.clongdouble(1j))
+
+
+def test_tolist_leaves_the_garbage_collector_as_it_was():
+    for switch, is_enabled in ((gc.disable, False), (gc.enable, True)):
+        switch()
+        assert tg.ones(2, 1).tolist() == [[1], [1]]
+        assert gc.isenabled() is is_enabled
