@@ -12,6 +12,10 @@ NOT_SANITIZED = ops/test_op_instruction_sets.py jit/test_jit_instruction_sets.py
   jit/test_jit_cache.py::test_moving_work_does_not_keep_a_whole_loop_alive \
   robustness/test_long_runs.py::test_the_resident_size \
   robustness/test_long_runs.py::test_two_processes
+# These hand 2**40 rows to Python loops, and rely on a cap on the address space to end them.
+# AddressSanitizer reserves its heap beforehand, so the cap never applies.
+NOT_SANITIZED += 'robustness/test_bad_arguments.py::test_every_public_function[tg.nn]' \
+  'robustness/test_bad_arguments.py::test_every_public_function[tg.utils.data]'
 # These train whole models or build huge inputs, and reach no native code that the others miss.
 NOT_SANITIZED += test_examples.py test_readme.py \
   test_command_line.py::test_the_spiral_is_learnt test_command_line.py::test_mnist_is_learnt \
