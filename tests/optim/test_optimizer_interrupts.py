@@ -84,6 +84,7 @@ def test_a_real_signal_never_splits_a_step(name):
                 signal.setitimer(signal.ITIMER_REAL, 0.001 + 0.00013 * attempt)
                 while True:
                     optimizer.step()
+            assert tg.is_grad_enabled()
             first, *others = [plain([p, optimizer.state[p]]) for p in params]
             assert all(other == first for other in others)
     finally:

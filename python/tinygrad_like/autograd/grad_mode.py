@@ -51,8 +51,10 @@ class _GradMode:
         return cast(Decorated, functools.wraps(function)(wrapper))
 
     def _run(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        before = _C.set_grad_enabled(self.enabled)
+        # Unlike a `with` block, this has no moment at which Ctrl-C could strand the mode.
+        before = _C.is_grad_enabled()
         try:
+            _C.set_grad_enabled(self.enabled)
             return function(*arguments, **keywords)
         finally:
             _C.set_grad_enabled(before)

@@ -123,43 +123,41 @@ class _Objective:
         return found
 
 
+@no_grad()
 def _minimize(objective: _Objective, state: State, group: Group) -> None:
     """Iterate until converged or out of budget. Rebinds the values in `state`, never edits them."""
     lr, tolerance = float(group["lr"]), group["tolerance_change"]
-    with no_grad():
-        loss, grad = objective.loss_and_grad()
-        remaining = group["max_iter"]
-        while remaining > 0 and not _largest(grad) <= group["tolerance_grad"]:
-            remaining -= 1
-            if state["n_iter"] == 0:
-                state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1.0)
-                step = lr / max(1.0, float(grad.abs().sum()))
-            else:
-                _remember(state, grad, group["history_size"])
-                step = lr
-            direction = _newton_direction(state, grad)
-            state["n_iter"] += 1
-            state.update(d=direction, t=step, prev_flat_grad=grad, prev_loss=loss)
+    loss, grad = objective.loss_and_grad()
+    remaining = group["max_iter"]
+    while remaining > 0 and not _largest(grad) <= group["tolerance_grad"]:
+        remaining -= 1
+        if state["n_iter"] == 0:
+            state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1.0)
+            step = lr / max(1.0, float(grad.abs().sum()))
+        else:
+            _remember(state, grad, group["history_size"])
+            step = lr
+        direction = _newton_direction(state, grad)
+        state["n_iter"] += 1
+        state.update(d=direction, t=step, prev_flat_grad=grad, prev_loss=loss)
 
-            slope = _dot(grad, direction)
-            if slope > -tolerance:
-                break
-            if group["line_search_fn"] is None:
-                objective.move_to(objective.position() + step * direction)
-                if remaining > 0:
-                    loss, grad = objective.loss_and_grad()
-            else:
-                start = Probe(0.0, loss, slope, grad)
-                state["t"], loss, _, grad = objective.search(
-                    start, direction, step, group["max_eval"]
-                )
+        slope = _dot(grad, direction)
+        if slope > -tolerance:
+            break
+        if group["line_search_fn"] is None:
+            objective.move_to(objective.position() + step * direction)
+            if remaining > 0:
+                loss, grad = objective.loss_and_grad()
+        else:
+            start = Probe(0.0, loss, slope, grad)
+            state["t"], loss, _, grad = objective.search(start, direction, step, group["max_eval"])
 
-            if (
-                objective.evaluations >= group["max_eval"]
-                or state["t"] * _largest(direction) <= tolerance
-                or abs(loss - state["prev_loss"]) < tolerance
-            ):
-                break
+        if (
+            objective.evaluations >= group["max_eval"]
+            or state["t"] * _largest(direction) <= tolerance
+            or abs(loss - state["prev_loss"]) < tolerance
+        ):
+            break
     state["func_evals"] += objective.evaluations
 
 

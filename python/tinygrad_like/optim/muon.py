@@ -61,13 +61,12 @@ class Muon(Optimizer):
         """Update every parameter that has a gradient. Returns the loss of `closure`, if given."""
         loss = None if closure is None else evaluate(closure)
         # The matrix products come first and change nothing, so Ctrl-C cannot split the step.
-        with no_grad():
-            prepared = {
-                param: self._prepare(param, param.grad, group)
-                for group in self.param_groups
-                for param in group["params"]
-                if param.grad is not None
-            }
+        prepared = {
+            param: self._prepare(param, param.grad, group)
+            for group in self.param_groups
+            for param in group["params"]
+            if param.grad is not None
+        }
         _C.update_parameters(self.formula, self.param_groups, prepared)
         return loss
 
@@ -79,6 +78,7 @@ class Muon(Optimizer):
         kept: float = 1 - lr * group["weight_decay"]
         return param * kept - update
 
+    @no_grad()
     def _prepare(self, param: Tensor, grad: Tensor, group: Group) -> State:
         """All that `formula` needs of one parameter and cannot compute element by element."""
         state, momentum = self.state[param], group["momentum"]
