@@ -132,6 +132,14 @@ struct Step {
   Tensors outputs;
 };
 
+// The state's own tensor for this change, or null if it needs a new one. State is never kept in 16
+// bits, where the square of an ordinary gradient is 0.
+const Tensor* reusable_state(const Step& step, const TracedUpdate::Change& change) {
+  if (change.old_item < 0) return nullptr;
+  const Tensor& old = tensor_of(step.state.items[change.old_item].second);
+  return is_half(old.dtype()) ? nullptr : &old;
+}
+
 // Adds the parameter's update to the batch. New state is only allocated here, and not yet stored.
 void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   const Tensor& parameter = tensor_of(step.parameter);
@@ -144,10 +152,10 @@ void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   step.outputs.push_back(parameter);
   for (const TracedUpdate::Change& change : update.changes) {
     if (!change.is_tensor) continue;
-    step.outputs.push_back(change.old_item < 0
-                               ? ops::empty_like(parameter, parameter.dtype())
-                               : tensor_of(step.state.items[change.old_item].second));
-    if (change.old_item < 0) give_memory(*step.outputs.back().view().storage);
+    const Tensor* old = reusable_state(step, change);
+    step.outputs.push_back(old ? *old
+                               : ops::empty_like(parameter, compute_type(parameter.dtype())));
+    if (!old) give_memory(*step.outputs.back().view().storage);
   }
   batch.add(*update.program, inputs, update.trace->numbers, step.outputs);
 }
@@ -156,10 +164,10 @@ void store_state(const Step& step, const TracedUpdate& update, py::handle all_st
   if (update.changes.empty() && update.removed_keys.empty()) return;
   const py::dict state = step.state.dict ? as_dict(step.state.dict) : py::dict();
   size_t written = 0;
-  for (const auto& [key, value, old_item, is_tensor] : update.changes) {
-    written += is_tensor;
-    if (!is_tensor || old_item < 0)
-      state[key] = is_tensor ? to_object(step.outputs[written]) : value;
+  for (const TracedUpdate::Change& change : update.changes) {
+    written += change.is_tensor;
+    if (!change.is_tensor || !reusable_state(step, change))
+      state[change.key] = change.is_tensor ? to_object(step.outputs[written]) : change.value;
   }
   for (const py::object& key : update.removed_keys) state.attr("pop")(key, py::none());
   if (!step.state.dict) all_state[step.parameter] = state;

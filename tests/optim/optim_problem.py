@@ -1,7 +1,12 @@
 """A small problem that the optimizer tests share. `lib` is tinygrad_like or PyTorch."""
 
+from pathlib import Path
+
 import numpy as np
 
+# What the first release saved: optimizers of 16-bit parameters after two steps, and schedules at
+# epoch 7. Never change it.
+VERSION_1 = Path(__file__).with_name("training_state_version_1.safetensors")
 SHAPES = [(5, 3), (37,), (), (2, 7)]
 MATRICES = [(5, 3), (3, 8), (4, 4), (1, 6)]
 

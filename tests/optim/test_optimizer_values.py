@@ -43,7 +43,31 @@ def test_half_precision_parameters_keep_their_dtype(dtype):
     optimizer = optim.Adam([p], lr=0.25)
     optimizer.step()
     assert p.tolist() == [0.75] * 5
-    assert p.dtype == optimizer.state[p]["exp_avg"].dtype == dtype
+    assert p.dtype == dtype
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, tg.jit], ids=["eager", "jit"])
+def test_adam_remembers_a_small_float16_gradient(wrap):
+    p = tg.zeros(1, dtype=tg.float16, requires_grad=True)
+    step = wrap(optim.Adam([p]).step)
+    for gradient in (1e-3, 0):
+        p.grad = tg.full_like(p, gradient)
+        step()
+    assert p.item() == pytest.approx(-0.00167, rel=2e-3)
+
+
+@pytest.mark.parametrize("size", [1e20, 1e-25])
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "RMSprop", "Adadelta"])
+def test_a_gradient_whose_square_is_beyond_float32(name, size):
+    def after_two_steps(dtype):
+        p = tg.zeros(2, 2, dtype=dtype, requires_grad=True)
+        p.grad = tg.tensor([[0.3, -0.25], [0.125, 0.4]], dtype=dtype) * size
+        optimizer = getattr(optim, name)([p])
+        optimizer.step()
+        optimizer.step()
+        return p.tolist()
+
+    np.testing.assert_allclose(after_two_steps(tg.float32), after_two_steps(tg.float64), rtol=1e-4)
 
 
 def test_adam_state_never_turns_subnormal():
@@ -86,8 +110,8 @@ def test_muon_with_a_zero_gradient_only_decays():
     assert p.tolist() == [[0.75] * 3] * 2
 
 
-def minimize(loss_of, start, **options):
-    x = tg.tensor(start, dtype=tg.float64, requires_grad=True)
+def minimize(loss_of, start, dtype=tg.float64, **options):
+    x = tg.tensor(start, dtype=dtype, requires_grad=True)
     optimizer = optim.LBFGS([x], **options)
     calls = []
 
@@ -110,6 +134,16 @@ def test_lbfgs_solves_rosenbrock():
     options = {"max_iter": 100, "tolerance_change": 1e-14, "line_search_fn": "strong_wolfe"}
     x, _ = minimize(rosenbrock, [-1.2, 1], **options)
     assert x == pytest.approx([1, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize("search", [None, "strong_wolfe"])
+@pytest.mark.parametrize(("dtype", "scale"), [(tg.float16, 300), (tg.float32, 1e20)])
+def test_lbfgs_with_a_gradient_whose_square_is_beyond_its_dtype(dtype, scale, search):
+    def loss_of(x):
+        return scale * ((x[0] - 1) ** 2 + 2 * (x[1] - 2) ** 2)
+
+    x, _ = minimize(loss_of, [0.0, 0.0], dtype, line_search_fn=search)
+    assert x == pytest.approx([1, 2], abs=2e-3)
 
 
 def test_lbfgs_at_the_minimum_evaluates_once():

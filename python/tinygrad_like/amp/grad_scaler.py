@@ -171,6 +171,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
         "growth_factor": (1, math.inf),
         "backoff_factor": (0, 1),
         "growth_interval": (0, math.inf),
+        "_growth_tracker": (-1, math.inf),
     }
     for name, (low, high) in ranges.items():
         if not low < settings[name] < high:

@@ -2,7 +2,14 @@
 
 from tinygrad_like._C import Expr, Tensor
 from tinygrad_like._checks import require_non_negative, require_range
-from tinygrad_like.optim.optimizer import Group, Optimizer, ParamsT, State, descent_gradient
+from tinygrad_like.optim.optimizer import (
+    Group,
+    Optimizer,
+    ParamsT,
+    State,
+    average_square,
+    descent_gradient,
+)
 
 
 class Adadelta(Optimizer):
@@ -34,11 +41,11 @@ class Adadelta(Optimizer):
         rho, eps = group["rho"], group["eps"]
         grad = descent_gradient(param, grad, group)
         state["step"] = state.get("step", 0) + 1
-        grad_square = rho * state.get("square_avg", 0.0) + (1 - rho) * grad.square()
+        grad_square = average_square(state.get("square_avg", 0.0), grad, rho)
         update_square = state.get("acc_delta", 0.0)
-        update: Expr = ((update_square + eps) / (grad_square + eps)).sqrt() * grad
+        update: Expr = (update_square + eps) ** 0.5 * (grad / (grad_square + eps).sqrt())
         state["square_avg"] = grad_square
-        state["acc_delta"] = rho * update_square + (1 - rho) * update.square()
+        state["acc_delta"] = average_square(update_square, update, rho)
         return param - float(group["lr"]) * update
 
     def _check_group(self, group: Group) -> None:

@@ -5,7 +5,14 @@ from numbers import Real
 
 from tinygrad_like._C import Expr, Tensor
 from tinygrad_like._checks import require_non_negative
-from tinygrad_like.optim.optimizer import Group, Optimizer, ParamsT, State, descent_gradient
+from tinygrad_like.optim.optimizer import (
+    Group,
+    Optimizer,
+    ParamsT,
+    State,
+    average_square,
+    descent_gradient,
+)
 
 
 class Adam(Optimizer):
@@ -50,7 +57,7 @@ class Adam(Optimizer):
 
         step = state["step"] = state.get("step", 0) + 1
         mean: Expr = beta1 * state.get("exp_avg", 0.0) + (1 - beta1) * grad
-        square: Expr = beta2 * state.get("exp_avg_sq", 0.0) + (1 - beta2) * grad.square()
+        square = average_square(state.get("exp_avg_sq", 0.0), grad, beta2)
         state["exp_avg"], state["exp_avg_sq"] = mean, square
         if group["amsgrad"]:
             square = state["max_exp_avg_sq"] = square.maximum(state.get("max_exp_avg_sq", square))

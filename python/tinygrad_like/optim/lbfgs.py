@@ -1,5 +1,6 @@
 """Limited-memory BFGS (Liu and Nocedal, 1989)."""
 
+import math
 from typing import Any
 
 from tinygrad_like import _C
@@ -7,7 +8,15 @@ from tinygrad_like._C import Tensor
 from tinygrad_like._checks import require_choice, require_count, require_non_negative
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.optim._line_search import Probe, WolfeSearch
-from tinygrad_like.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, evaluate
+from tinygrad_like.optim.optimizer import (
+    Closure,
+    Group,
+    Optimizer,
+    ParamsT,
+    State,
+    evaluate,
+    widened,
+)
 
 MIN_CURVATURE = 1e-10  # a flatter step says nothing reliable about the Hessian
 
@@ -168,7 +177,7 @@ def _remember(state: State, grad: Tensor, history_size: int) -> None:
     if curvature > MIN_CURVATURE:
         for key, newest in (("old_stps", move), ("old_dirs", change), ("ro", 1 / curvature)):
             state[key] = [*state[key], newest][-history_size:]
-        state["H_diag"] = float(curvature / change.dot(change))
+        state["H_diag"] = curvature / (_dot(change, change) or math.ulp(0))
 
 
 def _newton_direction(state: State, grad: Tensor) -> Tensor:
@@ -186,11 +195,13 @@ def _newton_direction(state: State, grad: Tensor) -> Tensor:
 
 
 def _flatten(tensors: list[Tensor]) -> Tensor:
-    return _C.cat([tensor.reshape(-1) for tensor in tensors])
+    return _C.cat([widened(tensor).reshape(-1) for tensor in tensors])
 
 
 def _dot(a: Tensor, b: Tensor) -> float:
-    return float(a.dot(b))
+    product = float(a.dot(b))
+    # The square of a float32 vector may be beyond float32.
+    return product if 0 < abs(product) < math.inf else float(a.double().dot(b.double()))
 
 
 def _largest(vector: Tensor) -> float:

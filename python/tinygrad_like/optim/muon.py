@@ -7,7 +7,15 @@ from tinygrad_like import _C
 from tinygrad_like._C import Expr, Tensor
 from tinygrad_like._checks import require_choice, require_count, require_non_negative
 from tinygrad_like.autograd import no_grad
-from tinygrad_like.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, evaluate
+from tinygrad_like.optim.optimizer import (
+    Closure,
+    Group,
+    Optimizer,
+    ParamsT,
+    State,
+    evaluate,
+    widened,
+)
 
 
 def orthogonalize(
@@ -16,14 +24,13 @@ def orthogonalize(
     """Keep the singular vectors of `matrix`, and push its singular values towards 1."""
     a, b, c = coefficients
     tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix if matrix.dtype == _C.float64 else matrix.float()
-    x = x / x.norm().clamp_min(eps)  # now no singular value exceeds 1
+    x = matrix / matrix.norm().clamp_min(eps)  # now no singular value exceeds 1
     for _ in range(steps):
         # Maps each singular value s to a s + b s^3 + c s^5, through the smaller Gram matrix.
         gram = x.T @ x if tall else x @ x.T
         polynomial = b * gram + c * (gram @ gram)
         x = a * x + (x @ polynomial if tall else polynomial @ x)
-    return x.to(matrix.dtype)
+    return x
 
 
 class Muon(Optimizer):
@@ -62,7 +69,7 @@ class Muon(Optimizer):
         loss = None if closure is None else evaluate(closure)
         # The matrix products come first and change nothing, so Ctrl-C cannot split the step.
         prepared = {
-            param: self._prepare(param, param.grad, group)
+            param: self._prepare(param, widened(param.grad), group)
             for group in self.param_groups
             for param in group["params"]
             if param.grad is not None
@@ -82,9 +89,10 @@ class Muon(Optimizer):
     def _prepare(self, param: Tensor, grad: Tensor, group: Group) -> State:
         """All that `formula` needs of one parameter and cannot compute element by element."""
         state, momentum = self.state[param], group["momentum"]
-        if "momentum_buffer" not in state:
-            state["momentum_buffer"] = _C.zeros_like(param)
-        next_buffer = state["momentum_buffer"].lerp(grad, 1 - momentum)
+        buffer = state.get("momentum_buffer")
+        buffer = _C.zeros_like(param, dtype=grad.dtype) if buffer is None else widened(buffer)
+        state["momentum_buffer"] = buffer
+        next_buffer = buffer.lerp(grad, 1 - momentum)
         ahead = grad.lerp(next_buffer, momentum) if group["nesterov"] else next_buffer
         direction = orthogonalize(ahead, group["ns_coefficients"], group["ns_steps"], group["eps"])
         rows, columns = param.shape
@@ -93,7 +101,7 @@ class Muon(Optimizer):
         else:
             scale = math.sqrt(rows / columns) if rows > columns > 0 else 1.0
         return {
-            "momentum_buffer": state["momentum_buffer"],
+            "momentum_buffer": buffer,
             "next_buffer": next_buffer,
             "direction": direction,
             "scale": scale,

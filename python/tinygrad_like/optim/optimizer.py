@@ -7,6 +7,7 @@ from typing import Any
 
 from tinygrad_like._C import Expr, Tensor, update_parameters, zero_grad
 from tinygrad_like.autograd import enable_grad
+from tinygrad_like.optim._rollback import all_or_nothing
 
 Group = dict[str, Any]
 State = dict[str, Any]
@@ -26,6 +27,16 @@ def evaluate(closure: Closure) -> Any:
         return closure()
 
 
+def widened(tensor: Tensor) -> Tensor:
+    """A 16-bit float tensor as float32, in which its state is kept; any other as it is."""
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 2 else tensor
+
+
+def average_square(average: Expr | float, value: Expr, decay: float) -> Expr:
+    """The running mean of squares. Weighting first keeps it finite where the square is not."""
+    return (1 - decay) * value * value + decay * average
+
+
 def descent_gradient(param: Expr, grad: Expr, group: Group) -> Expr:
     """The gradient of what is minimised, with `maximize` and the L2 `weight_decay` applied."""
     if group["maximize"]:
@@ -41,6 +52,11 @@ class Optimizer:
     `params` holds tensors, (name, tensor) pairs, or dicts that each have "params" and the options
     that differ from `defaults`.
     """
+
+    # For schedulers that are loaded too: the groups as they were loaded, until a schedule moves
+    # on, and whether a scheduler was made since, which sets the rates of its first epoch.
+    _loaded_groups: list[Group] | None = None
+    _has_new_scheduler = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         self.defaults = defaults
@@ -125,7 +141,7 @@ class Optimizer:
                 state[param_at[key]] = self._restore_state(param_at[key], saved)
             else:
                 state[key] = deepcopy(saved)
-        self.__setstate__({"state": state, "param_groups": groups})
+        all_or_nothing([vars(self)], self._adopt, state, groups)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -143,6 +159,10 @@ class Optimizer:
 
     def _parameters(self) -> list[Tensor]:
         return [param for group in self.param_groups for param in group["params"]]
+
+    def _adopt(self, state: dict[Tensor, Any], groups: list[Group]) -> None:
+        self.__setstate__({"state": state, "param_groups": groups})
+        self._loaded_groups, self._has_new_scheduler = [dict(group) for group in groups], False
 
     def _check_group(self, group: Group) -> None:
         """Raise if a new group has options or parameters that this optimizer cannot use."""
@@ -200,12 +220,14 @@ class Optimizer:
                 )
 
     def _restore_state(self, param: Tensor, saved: State) -> State:
-        """A copy of one parameter's saved state, on its device and in its dtype."""
+        """A copy of one parameter's saved state, on its device and in its state's dtype."""
+        has_formula = type(self).formula is not Optimizer.formula
+        model = widened(param.new_empty(0)) if has_formula else param
         state = {
-            key: deepcopy(value) if key == "step" else _copy_like(param, value)
+            key: deepcopy(value) if key == "step" else _copy_like(model, value)
             for key, value in saved.items()
         }
-        if type(self).formula is not Optimizer.formula:
+        if has_formula:
             if isinstance(state.get("step"), Tensor):  # as PyTorch keeps it
                 state["step"] = int(state["step"])
             for key, value in state.items():
@@ -223,7 +245,9 @@ class Optimizer:
 
 def _copy_like(param: Tensor, value: Any) -> Any:
     if isinstance(value, Tensor):
-        dtype = param.dtype if value.dtype.is_floating_point else value.dtype
+        # A subclass's own `step` may keep float32 state for a 16-bit parameter.
+        is_master = param.element_size() == 2 and value.element_size() == 4
+        dtype = param.dtype if value.is_floating_point() and not is_master else value.dtype
         return value.detach().to(device=param.device, dtype=dtype).clone()
     if type(value) in (list, tuple):
         return type(value)(_copy_like(param, item) for item in value)

@@ -2,7 +2,14 @@
 
 from tinygrad_like._C import Expr, Tensor
 from tinygrad_like._checks import require_non_negative, require_range
-from tinygrad_like.optim.optimizer import Group, Optimizer, ParamsT, State, descent_gradient
+from tinygrad_like.optim.optimizer import (
+    Group,
+    Optimizer,
+    ParamsT,
+    State,
+    average_square,
+    descent_gradient,
+)
 
 
 class RMSprop(Optimizer):
@@ -38,7 +45,7 @@ class RMSprop(Optimizer):
         alpha, momentum = group["alpha"], group["momentum"]
         grad = descent_gradient(param, grad, group)
         state["step"] = state.get("step", 0) + 1
-        square = alpha * state.get("square_avg", 0.0) + (1 - alpha) * grad.square()
+        square = average_square(state.get("square_avg", 0.0), grad, alpha)
         state["square_avg"] = square
         if group["centered"]:
             mean = state["grad_avg"] = alpha * state.get("grad_avg", 0.0) + (1 - alpha) * grad
