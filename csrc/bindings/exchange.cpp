@@ -1,9 +1,10 @@
-// Handing memory to other libraries: DLPack, and buffers that are lent for one call.
+// Handing memory to other libraries and to checkpoints: DLPack, and buffers lent for one call.
 #include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "bindings/numpy.h"
 #include "core/submit.h"
+#include "ops/copy_all.h"
 #include "ops/write.h"
 
 namespace tg::python {
@@ -149,6 +150,19 @@ void bind_exchange(py::module_& module) {
       "Whether the tensor's memory is borrowed, and must not be written.");
   def_internal(module, "with_buffers", "tensors, writable, function", with_buffers,
                "Calls function with a memoryview of each tensor's bytes. It must not keep them.");
+  def_internal(
+      module, "peek", "input", [](const Tensor& x) { return Tensor(x.view()); },
+      "The tensor's memory as it lies, even in a hidden layout. It must only be read.");
+  def_internal(
+      module, "count_writes", "input",
+      [](const Tensor& x) { return int64_t(x.view().storage->current_version()); },
+      "A number that grows with each write to the tensor's memory.");
+  def_internal(
+      module, "load_tensors", "destinations, sources",
+      [](Inputs destinations, Inputs sources) {
+        ops::copy_all_("load_state_dict", destinations, sources);
+      },
+      "Copies each source into its destination: all of them, or none.");
 }
 
 }  // namespace tg::python

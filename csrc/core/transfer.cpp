@@ -5,6 +5,17 @@
 
 namespace tg {
 
+void transfer(const View& source, const View& destination) {
+  const char* from = address_of(source);
+  char* to = address_of(destination, true);
+  const int64_t bytes = source.numel() * size_of(source.dtype);
+  if (source.storage->backend == &cpu_backend()) {
+    destination.storage->backend->upload(to, from, bytes);
+  } else {
+    source.storage->backend->download(to, from, bytes);
+  }
+}
+
 View moved_to(const View& view, Backend& backend) {
   if (view.is_number() || view.storage->backend == &backend) return view;
   if (is_batched(view)) {
@@ -20,12 +31,7 @@ View moved_to(const View& view, Backend& backend) {
     submit_copy(view, source);
   }
   const View moved = Tensor::empty(view.shape, view.dtype, backend).view();
-  const char* from = address_of(source);
-  if (&origin == &cpu_backend()) {
-    backend.upload(address_of(moved), from, moved.storage->bytes);
-  } else {
-    origin.download(address_of(moved), from, moved.storage->bytes);
-  }
+  transfer(source, moved);
   return moved;
 }
 

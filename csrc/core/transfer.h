@@ -5,6 +5,9 @@
 
 namespace tg {
 
+// Copies between contiguous views of one shape and dtype, of which just one is on the CPU.
+void transfer(const View& source, const View& destination);
+
 // The view itself if it is there already; else a contiguous copy.
 View moved_to(const View& view, Backend& backend);
 

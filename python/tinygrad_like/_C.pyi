@@ -1989,6 +1989,9 @@ def cosh_(input: Tensor) -> Tensor:
 def count_nonzero(input: Tensor, dim: _int | Sequence[_int] | None = None) -> Tensor:
     """How many elements are non-zero."""
 
+def count_writes(input: Tensor) -> _int:
+    """A number that grows with each write to the tensor's memory."""
+
 def cross_entropy(
     input: Tensor, target: Tensor, ignore_index: _int = -100, reduction: str = "mean"
 ) -> Tensor:
@@ -2388,6 +2391,9 @@ def linspace(
 def listen(run: Any, on_instruction: Any, on_read: Any) -> Any:
     """Calls run(), and tells of each instruction before it runs and each memory before it is read."""
 
+def load_tensors(destinations: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+    """Copies each source into its destination: all of them, or none."""
+
 def log(input: Tensor) -> Tensor:
     """The natural logarithm."""
 
@@ -2699,6 +2705,9 @@ def pad(
     value: Tensor | _float | None = None,
 ) -> Tensor:
     """Pads the last dims by (before, after) pairs, the last dim first."""
+
+def peek(input: Tensor) -> Tensor:
+    """The tensor's memory as it lies, even in a hidden layout. It must only be read."""
 
 def permute(input: Tensor, *dims: _int | Sequence[_int]) -> Tensor:
     """Reorders the dims."""

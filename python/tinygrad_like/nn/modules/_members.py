@@ -7,10 +7,12 @@ through `Members`, which keeps the two alike.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tinygrad_like._atomic import Call
     from tinygrad_like.nn.modules.module import Module
 
 
@@ -49,6 +51,10 @@ class Members(MutableMapping[str, Any]):
         if isinstance(name, str) and name not in self._table and hasattr(self._module, name):
             raise KeyError(f"{type(self._module).__name__} already has an attribute {name!r}")
         self[name] = value
+
+    def replacement(self, name: str, value: Any) -> list[Call]:
+        """The calls that give an existing member a new value, for `call_as_one`."""
+        return [(operator.setitem, d, name, value) for d in (self._table, vars(self._module))]
 
     def _check(self, name: str, value: Any) -> None:
         owner, kind = type(self._module).__name__, self._kind.__name__

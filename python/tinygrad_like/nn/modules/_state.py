@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tinygrad_like import _C
+from tinygrad_like._atomic import call_as_one
 from tinygrad_like._C import Tensor
-from tinygrad_like.autograd import no_grad
 
 
 class IncompatibleKeys(NamedTuple):
@@ -32,6 +33,14 @@ def _mismatch(key: str, tensor: Tensor, value: object, assign: bool) -> str | No
         )
     if assign and tensor.requires_grad and not value.is_floating_point():
         return f'"{key}" is trained, so it cannot take the dtype {value.dtype.name}'
+    if (
+        assign
+        and not tensor.is_leaf
+        and (value.dtype, value.device) != (tensor.dtype, tensor.device)
+    ):
+        return f'"{key}" is part of a graph, so it keeps its dtype and device; detach() it first'
+    if not assign and _C.is_read_only(tensor):
+        return f'"{key}" is a read-only array in the model; register a clone() of it'
     strides = zip(tensor.shape, tensor.stride(), strict=True)
     if not assign and tensor.numel() and any(size > 1 and step == 0 for size, step in strides):
         return f'"{key}" is an expanded tensor in the model; register a clone() of it'
@@ -61,10 +70,9 @@ def load(
         heading = f"load_state_dict: the state dict does not fit {owner}, which is unchanged:"
         raise RuntimeError("\n  ".join([heading, *problems]))
 
-    with no_grad():
-        for key in shared:
-            if assign:
-                tensors[key].data = source[key].detach()
-            else:
-                tensors[key].copy_(source[key])
-    return IncompatibleKeys(missing, unexpected)
+    result = IncompatibleKeys(missing, unexpected)
+    if assign:
+        call_as_one([(setattr, tensors[key], "data", source[key].detach()) for key in shared])
+    else:
+        _C.load_tensors([tensors[key] for key in shared], [source[key] for key in shared])
+    return result

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tinygrad_like import _C
+from tinygrad_like._atomic import Call, call_as_one
 from tinygrad_like._C import DTypeError, Tensor
 from tinygrad_like.nn._arguments import Device, DType
 from tinygrad_like.nn.modules import _state
@@ -282,16 +283,15 @@ class Module(_C.Callable):
             raise DTypeError(f"Module.to: expected a floating-point dtype, got {dtype.name}")
 
         # Convert everything before changing anything: memory may run out halfway.
-        parameters = [
-            (p, convert(p), None if p.grad is None else convert(p.grad)) for p in self.parameters()
-        ]
+        changes: list[Call] = []
+        for p in self.parameters():
+            grad = None if p.grad is None else convert(p.grad)
+            changes += [(setattr, p, "data", convert(p)), (setattr, p, "grad", grad)]
         buffers = {id(b): convert(b).requires_grad_(b.requires_grad) for b in self.buffers()}
-        for parameter, data, grad in parameters:
-            parameter.data = data
-            parameter.grad = grad
         for module in self.modules():
-            for name, buffer in list(module.named_buffers(recurse=False, remove_duplicate=False)):
-                module._buffers[name] = buffers[id(buffer)]
+            for name, buffer in module.named_buffers(recurse=False, remove_duplicate=False):
+                changes += module._buffers.replacement(name, buffers[id(buffer)])
+        call_as_one(changes)
         return self
 
     def float(self) -> Self:
