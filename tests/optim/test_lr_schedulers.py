@@ -6,6 +6,7 @@ import math
 import pytest
 
 import tinygrad_like as tg
+from optim.optim_problem import VERSION_1
 from optim.optim_schedules import SCHEDULES, SEQUENCES, Decay, follow, settings, two_groups
 from tinygrad_like.optim import lr_scheduler as s
 
@@ -52,16 +53,100 @@ def test_known_rates(make, expected):
     assert rates(make, len(expected)) == pytest.approx(expected, abs=1e-12)
 
 
+ORDERS = [
+    "make optimizer schedulers",
+    "make schedulers optimizer",
+    "optimizer make schedulers",
+    "make schedulers",
+]
+
+
+def resumed(order, saved, makers, name="SGD"):
+    """A new optimizer and schedulers, made and loaded from `saved` in the given order."""
+    optimizer, schedulers = two_groups(tg, name), []
+    for action in order.split():
+        if action == "make":
+            schedulers = [make(s, optimizer) for make in makers]
+        elif action == "optimizer":
+            optimizer.load_state_dict(saved[0])
+        else:  # Last first, so that the one that set the rates last is not the last to load.
+            for scheduler, state in reversed(list(zip(schedulers, saved[1:], strict=True))):
+                scheduler.load_state_dict(state)
+    return optimizer, schedulers
+
+
+def one_cycle_in_a_sequence(s, o):
+    return s.SequentialLR(o, [s.ConstantLR(o), s.OneCycleLR(o, 0.5, 30)], [5])
+
+
 @pytest.mark.parametrize("stop", [0, 4, 7, 13])
-@pytest.mark.parametrize("make", ALL.values(), ids=ALL)
-def test_resuming_from_a_checkpoint_is_exact(make, stop):
-    optimizer, resumed = two_groups(tg, "Adam"), two_groups(tg, "Adam")
-    scheduler, resumed_scheduler = make(s, optimizer), make(s, resumed)
+@pytest.mark.parametrize("is_old", [False, True], ids=["new", "version 1"])
+@pytest.mark.parametrize("make", [*ALL.values(), one_cycle_in_a_sequence], ids=[*ALL, "mixed"])
+def test_resuming_is_exact_in_any_order(make, is_old, stop):
+    optimizer = two_groups(tg, "Adam")
+    scheduler = make(s, optimizer)
     follow(optimizer, [scheduler], stop)
     saved = through_a_file([optimizer.state_dict(), scheduler.state_dict()])
-    resumed.load_state_dict(saved[0])
-    resumed_scheduler.load_state_dict(saved[1])
-    assert follow(resumed, [resumed_scheduler], 10) == follow(optimizer, [scheduler], 10)
+    for state in [saved[1], *saved[1].get("_schedulers", [])] if is_old else []:
+        del state["_groups"]
+    expected = follow(optimizer, [scheduler], 10)
+    for order in ORDERS:
+        assert follow(*resumed(order, saved, [make], "Adam"), 10) == expected, order
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("name", ["multi-step", "one cycle", "warm_up_then_cosine"])
+def test_a_version_1_file_resumes_in_any_order(name, order):
+    optimizer = two_groups(tg)
+    expected = follow(optimizer, [ALL[name](s, optimizer)], 17)[7:]
+    saved = tg.load(VERSION_1)["schedules"][name]
+    assert follow(*resumed(order, saved, [ALL[name]]), 10) == expected
+
+
+@pytest.mark.parametrize(
+    ("order", "is_old"), [(order, False) for order in ORDERS] + [(o, True) for o in ORDERS[:3]]
+)
+def test_two_schedulers_and_a_rate_set_by_hand_resume(order, is_old):
+    makers = [ALL["linear"], ALL["exponential"]]
+    optimizer, schedulers = resumed("make", None, makers)
+    follow(optimizer, schedulers, 3)
+    optimizer.param_groups[0]["lr"] = 0.7
+    saved = through_a_file([each.state_dict() for each in (optimizer, *schedulers)])
+    for state in saved[1:] if is_old else []:
+        del state["_groups"]
+    runs = [resumed(order, saved, makers), (optimizer, schedulers)]
+    for _, each in runs:
+        for scheduler in each:
+            scheduler.step()
+    assert follow(*runs[0], 5) == follow(*runs[1], 5)
+
+
+def test_a_rate_set_by_hand_after_loading_the_optimizer_stays():
+    optimizer, (scheduler,) = resumed("make", None, [ALL["step"]])
+    follow(optimizer, [scheduler], 4)
+    optimizer.load_state_dict(optimizer.state_dict())
+    saved = scheduler.state_dict()
+    optimizer.param_groups[0]["lr"] = 0.7
+    scheduler.load_state_dict(saved)
+    assert optimizer.param_groups[0]["lr"] == 0.7
+
+
+def test_a_resumed_run_goes_back_by_the_scheduler_alone():
+    saved = tg.load(VERSION_1)["schedules"]["multi-step"]
+    optimizer, (scheduler,) = resumed(ORDERS[0], saved, [ALL["multi-step"]])
+    expected = follow(optimizer, [scheduler], 5)
+    scheduler.load_state_dict(saved[1])
+    assert follow(optimizer, [scheduler], 5) == expected
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_plateau_resumes_at_the_rate_that_it_had_cut_to(order):
+    makers = [lambda s, o: s.ReduceLROnPlateau(o, factor=0.5, patience=0)]
+    optimizer, (scheduler,) = resumed("make", None, makers)
+    for _ in range(3):
+        scheduler.step(1.0)
+    saved = through_a_file([optimizer.state_dict(), scheduler.state_dict()])
+    assert settings(resumed(order, saved, makers)[0]) == [[0.025, 0], [0.075, 0]]
 
 
 @pytest.mark.parametrize("make", ALL.values(), ids=ALL)
@@ -98,6 +183,16 @@ def test_plateau_waits_cools_down_and_stops_at_the_floor():
         seen.append(scheduler.get_last_lr()[0])
         scheduler.load_state_dict(through_a_file(scheduler.state_dict()))
     assert seen == [0.1, 0.1, 0.1, 0.05, 0.05, 0.05, 0.03, 0.03]
+
+
+@pytest.mark.parametrize("level", [-1.0, 0.0, 1.0])
+@pytest.mark.parametrize(("mode", "sign"), [("min", -1), ("max", 1)])
+@pytest.mark.parametrize(("gain", "expected"), [(0, 0.001), (-1e-5, 0.001), (1e-3, 0.1)])
+def test_plateau_judges_a_metric_of_either_sign(level, mode, sign, gain, expected):
+    scheduler = s.ReduceLROnPlateau(two_groups(tg), mode, patience=1)
+    for epoch in range(6):
+        scheduler.step(level + sign * gain * epoch)
+    assert scheduler.get_last_lr()[0] == pytest.approx(expected)
 
 
 def test_one_cycle_refuses_a_step_past_its_end_and_stays_there():

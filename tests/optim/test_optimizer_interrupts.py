@@ -1,5 +1,6 @@
 """Ctrl-C leaves all parameters and all state as before the step, or all as after it."""
 
+import functools
 import itertools
 import signal
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import tinygrad_like as tg
 from optim.optim_problem import make_params, plain, take_step
+from optim.optim_schedules import SCHEDULES, SEQUENCES, Decay, two_groups
 from tinygrad_like import optim
 
 MAKERS = {
@@ -22,11 +24,13 @@ MAKERS = {
 
 
 def interrupted_at_line(count, function, *arguments):
-    """Raise KeyboardInterrupt at the optimizer's `count`th line; False if it has fewer."""
+    """Raise KeyboardInterrupt at the `count`th line of optim or amp; False if there are fewer."""
     lines = itertools.count()
 
     def trace(frame, event, _):
-        if not frame.f_globals.get("__name__", "").startswith("tinygrad_like.optim"):
+        if not frame.f_globals.get("__name__", "").startswith(
+            ("tinygrad_like.optim", "tinygrad_like.amp")
+        ):
             return None
         if event == "line" and next(lines) == count:
             raise KeyboardInterrupt
@@ -68,6 +72,90 @@ def test_an_interrupt_at_any_line_applies_all_of_the_step_or_none(make, earlier_
         if not stopped:
             break
     assert line > 10
+
+
+def assert_all_or_nothing(prepare):
+    """`prepare()` gives the objects whose state to watch, and the call to interrupt."""
+
+    def outcome(run):
+        watched, call = prepare()
+        return run(call), plain([each.state_dict() for each in watched])
+
+    _, none = outcome(lambda call: None)
+    _, whole = outcome(lambda call: call())
+    assert none != whole
+    for line in itertools.count():
+        stopped, got = outcome(functools.partial(interrupted_at_line, line))
+        assert got in (none, whole), f"at line {line}"
+        if not stopped:
+            break
+    assert line > 3
+
+
+@pytest.mark.parametrize("name", ["Adam", "LBFGS"])
+def test_an_interrupt_at_any_line_loads_all_of_an_optimizer_or_none(name):
+    params = make_params(tg, [(3, 2), (2,)])
+    trained = MAKERS[name](params)
+    take_step(trained, params)
+    trained.param_groups[0]["lr"] = 0.5
+
+    def prepare():
+        optimizer = MAKERS[name](params)
+        return [optimizer], lambda: optimizer.load_state_dict(trained.state_dict())
+
+    assert_all_or_nothing(prepare)
+
+
+SCHEDULERS = {
+    "one cycle": SCHEDULES["one cycle"],
+    "sequence": SEQUENCES["warm_up_then_restarts"],
+    "lambda": lambda s, o: s.LambdaLR(o, Decay(0.9)),
+    "plateau": lambda s, o: s.ReduceLROnPlateau(o, patience=0),
+}
+
+
+@pytest.mark.parametrize("action", ["load", "step"])
+@pytest.mark.parametrize("name", SCHEDULERS)
+def test_an_interrupt_at_any_line_changes_all_of_a_schedule_or_none(name, action):
+    def after(steps):
+        scheduler = SCHEDULERS[name](optim.lr_scheduler, two_groups(tg))
+        step = functools.partial(scheduler.step, 1.0) if name == "plateau" else scheduler.step
+        for _ in range(steps):
+            step()
+        return scheduler, step
+
+    saved = after(5)[0].state_dict()
+    if name == "lambda":
+        saved["lr_lambdas"] = [{"rate": 0.5}] * 2
+
+    def prepare():
+        scheduler, step = after(2)
+        call = step if action == "step" else lambda: scheduler.load_state_dict(saved)
+        return [scheduler, scheduler.optimizer], call
+
+    assert_all_or_nothing(prepare)
+
+
+def test_an_interrupt_at_any_line_loads_all_of_a_scaler_or_none():
+    saved = tg.amp.GradScaler("cpu", 4.0, 3.0, 0.25, 7).state_dict()
+
+    def prepare():
+        scaler = tg.amp.GradScaler("cpu")
+        return [scaler], lambda: scaler.load_state_dict(saved)
+
+    assert_all_or_nothing(prepare)
+
+
+def test_a_subclass_that_refuses_a_loaded_state_keeps_its_own():
+    class Picky(optim.SGD):
+        def __setstate__(self, state):
+            super().__setstate__(state)
+            raise ValueError("not this one")
+
+    optimizer = Picky([tg.ones(1)], lr=0.5)
+    with pytest.raises(ValueError, match="not this one"):
+        optimizer.load_state_dict(optim.SGD([tg.ones(1)]).state_dict())
+    assert optimizer.param_groups[0]["lr"] == 0.5
 
 
 @pytest.mark.parametrize("name", ["SGD", "Adam", "Muon"])

@@ -73,7 +73,8 @@ def test_plateau(mode, threshold_mode, options):
         optimizer = two_groups(lib)
         scheduler = s.ReduceLROnPlateau(optimizer, mode, 0.6, 1, 0.1, threshold_mode, **options)
         history = []
-        for metric in np.random.default_rng(1).normal(size=60).cumsum() + 2:
+        # Below zero, PyTorch's relative threshold counts a worse metric as better.
+        for metric in abs(np.random.default_rng(1).normal(size=60).cumsum() + 2):
             scheduler.step(metric)
             history.append(scheduler.get_last_lr())
         return history

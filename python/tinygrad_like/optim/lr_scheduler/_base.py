@@ -1,10 +1,11 @@
 """The base class of all schedulers."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from tinygrad_like._checks import require_range
-from tinygrad_like.optim.optimizer import Optimizer
+from tinygrad_like.optim._rollback import all_or_nothing
+from tinygrad_like.optim.optimizer import Group, Optimizer
 
 
 def half_cosine(progress: float) -> float:
@@ -17,6 +18,8 @@ class LRScheduler:
 
     An "epoch" is one call of `step`, whether that is once a batch or once a pass over the data.
     """
+
+    _group_keys: ClassVar[tuple[str, ...]] = ("lr", "initial_lr")  # what it sets in each group
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self._attach(optimizer)
@@ -39,21 +42,32 @@ class LRScheduler:
 
     def step(self, epoch: float | None = None) -> None:
         """Set the learning rates of the next epoch, or of `epoch` if it is given."""
+        if epoch is not None:
+            require_range(self, "epoch", epoch)
+        all_or_nothing(self._records(), self._step, epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Every attribute but the optimizer, and the optimizer's current rates."""
+        attributes = {key: value for key, value in vars(self).items() if key != "optimizer"}
+        return attributes | {"_groups": self._scheduled_options(self.optimizer.param_groups)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Continue from `state_dict`, at the saved run's rates, or raise and change nothing."""
+        self._check_saved(state_dict)
+        all_or_nothing(self._records(), self._load, state_dict)
+
+    def _records(self) -> list[dict[str, Any]]:
+        """All that a step or a load may change."""
+        return [vars(self), vars(self.optimizer), *self.optimizer.param_groups]
+
+    def _step(self, epoch: float | None) -> None:
         if epoch is None:
             self._advance()
         else:
-            require_range(self, "epoch", epoch)
             self._jump(epoch)
+        if self._step_count:  # the first is part of making the scheduler
+            self.optimizer._loaded_groups = None
         self._step_count += 1
-
-    def state_dict(self) -> dict[str, Any]:
-        """Every attribute but the optimizer. The current rates are in the optimizer's state."""
-        return {key: value for key, value in vars(self).items() if key != "optimizer"}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Continue from `state_dict`, or raise and change nothing."""
-        self._check_saved(state_dict)
-        self._restore(state_dict)
 
     def _advance(self) -> None:
         self.last_epoch += 1
@@ -88,6 +102,7 @@ class LRScheduler:
                 f"{type(self).__name__}: needs an Optimizer, got {type(optimizer).__name__}"
             )
         self.optimizer = optimizer
+        optimizer._has_new_scheduler = True
 
     def _per_group(self, name: str, value: Any) -> list[Any]:
         """One value for each parameter group, from a list of them or from one for all."""
@@ -116,6 +131,30 @@ class LRScheduler:
             )
         if "base_lrs" in state_dict:
             self._per_group("the saved base_lrs", state_dict["base_lrs"])
+
+    def _load(self, state_dict: dict[str, Any]) -> None:
+        optimizer, attributes = self.optimizer, dict(state_dict)
+        saved = attributes.pop("_groups", None)
+        self._restore(attributes)
+        loaded = self._scheduled_options(optimizer._loaded_groups or [])
+        if saved is None:  # Older states lack them, and so do PyTorch's.
+            saved = loaded or self._last_options(attributes.get("_last_lr", []))
+        if saved != loaded:
+            optimizer._loaded_groups = None
+        elif not optimizer._has_new_scheduler:
+            return  # The optimizer's own state brought them, so any change since is the user's.
+        for group, options in zip(optimizer.param_groups, saved, strict=False):  # it may have more
+            group.update(options)
+
+    def _scheduled_options(self, groups: list[Group]) -> list[Group]:
+        options = [
+            {key: group[key] for key in self._group_keys if key in group} for group in groups
+        ]
+        return [each | {"lr": float(each["lr"])} for each in options]
+
+    def _last_options(self, lrs: list[float]) -> list[Group]:
+        """What the last step wrote into each group, given the rates that it wrote."""
+        return [{"lr": lr} for lr in lrs]
 
     def _restore(self, state_dict: dict[str, Any]) -> None:
         vars(self).update(state_dict)

@@ -38,6 +38,11 @@ class LambdaLR(LRScheduler):
         ]
         return super().state_dict() | {"lr_lambdas": attributes}
 
+    def _records(self) -> list[dict[str, Any]]:
+        # A class's attributes are no dict, and are never loaded into.
+        found = [getattr(factor, "__dict__", None) for factor in self.lr_lambdas]
+        return super()._records() + [record for record in found if isinstance(record, dict)]
+
     def _restore(self, state_dict: dict[str, Any]) -> None:
         for factor, attributes in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=True):
             if attributes:
@@ -78,6 +83,9 @@ class SequentialLR(LRScheduler):
     def state_dict(self) -> dict[str, Any]:
         parts = [scheduler.state_dict() for scheduler in self._schedulers]
         return super().state_dict() | {"_schedulers": parts}
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [vars(self), *(record for part in self._schedulers for record in part._records())]
 
     def _current(self) -> tuple[LRScheduler, float]:
         """The scheduler in charge of `last_epoch`, and the epoch by its own count."""

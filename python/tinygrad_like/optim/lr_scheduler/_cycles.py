@@ -7,7 +7,7 @@ from typing import Any
 
 from tinygrad_like._checks import require_choice, require_count, require_positive, require_range
 from tinygrad_like.optim.lr_scheduler._base import LRScheduler, half_cosine
-from tinygrad_like.optim.optimizer import Optimizer
+from tinygrad_like.optim.optimizer import Group, Optimizer
 
 STEP, RATE, MOMENTUM = range(3)  # the columns of OneCycleLR's corners
 
@@ -57,6 +57,11 @@ class OneCycleLR(LRScheduler):
     Give `total_steps`, or `epochs` and `steps_per_epoch`. The momentum (Adam's first beta) moves
     the opposite way, unless `cycle_momentum` is false.
     """
+
+    _group_keys = (
+        *LRScheduler._group_keys,
+        *("max_lr", "min_lr", "base_momentum", "max_momentum", "momentum", "betas"),
+    )
 
     def __init__(
         self,
@@ -130,13 +135,20 @@ class OneCycleLR(LRScheduler):
                 f"OneCycleLR: stepped {epoch} times, but total_steps is {self.total_steps}"
             )
         super()._jump(epoch)
+        options = self._last_options(self._last_lr)
+        for group, each in zip(self.optimizer.param_groups, options, strict=True):
+            group.update(each)
+
+    def _last_options(self, lrs: list[float]) -> list[Group]:
+        options = super()._last_options(lrs)
         if self.cycle_momentum:
-            momenta = self._between(MOMENTUM)
-            for group, momentum in zip(self.optimizer.param_groups, momenta, strict=True):
+            groups, momenta = self.optimizer.param_groups, self._between(MOMENTUM)
+            for each, group, momentum in zip(options, groups, momenta, strict=True):
                 if self.use_beta1:
-                    group["betas"] = (momentum, *group["betas"][1:])
+                    each["betas"] = (momentum, *group["betas"][1:])
                 else:
-                    group["momentum"] = momentum
+                    each["momentum"] = momentum
+        return options
 
     def _between(self, column: int) -> list[float]:
         """Each group's rate or momentum at `last_epoch`, between the corners on either side."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import SupportsFloat
 
 from tinygrad_like._checks import require_choice, require_non_negative
+from tinygrad_like.optim._rollback import all_or_nothing
 from tinygrad_like.optim.lr_scheduler._base import LRScheduler
 from tinygrad_like.optim.optimizer import Optimizer
 
@@ -49,7 +50,10 @@ class ReduceLROnPlateau(LRScheduler):
 
     def step(self, metrics: SupportsFloat) -> None:  # type: ignore[override]
         """Record this epoch's metric, such as the validation loss, and cut the rate if due."""
-        value = float(metrics)
+        all_or_nothing(self._records(), self._observe, float(metrics))
+
+    def _observe(self, value: float) -> None:
+        self.optimizer._loaded_groups = None
         self.last_epoch += 1
         self.num_bad_epochs += 1
         if self._beats_best(value):
@@ -63,8 +67,9 @@ class ReduceLROnPlateau(LRScheduler):
 
     def _beats_best(self, value: float) -> bool:
         sign = 1 if self.mode == "max" else -1
-        if self.threshold_mode == "rel":
-            bar = self.best * (1 + sign * self.threshold)
+        if self.threshold_mode == "rel" and math.isfinite(self.best):
+            # The margin is a share of the best's size, so it lies on the better side below 0 too.
+            bar = self.best * (1 + (sign if self.best > 0 else -sign) * self.threshold)
         else:
             bar = self.best + sign * self.threshold
         return sign * value > sign * bar
