@@ -54,10 +54,18 @@ void bind_runtime(py::module_& module) {
       "memory_stats",
       [] {
         const cpu::MemoryStats stats = cpu::memory_stats();
-        return std::map<std::string, int64_t>{
-            {"live", stats.live}, {"cached", stats.cached}, {"cache_limit", stats.cache_limit}};
+        return std::map<std::string, int64_t>{{"live", stats.live},
+                                              {"peak", stats.peak},
+                                              {"cached", stats.cached},
+                                              {"cache_limit", stats.cache_limit}};
       },
-      "Bytes that tensors hold, bytes in the cache, and the cache's limit.");
+      "Bytes that tensors hold, their peak together with large scratch blocks, bytes in the "
+      "cache, and the cache's limit.");
+  module.def("reset_peak_memory", cpu::reset_peak_memory, "Starts the peak afresh.");
+  module.def("fail_allocation", cpu::fail_allocation, py::arg("n"),
+             "Makes the n-th next allocation of a tensor, an arena or a large scratch block fail, "
+             "for tests; 0 makes none fail. Returns what was left of the last count, so 0 if that "
+             "allocation was reached.");
   def_internal(
       module, "set_autocast", "device_type, dtype",
       [](Device device, std::optional<DType> dtype) {

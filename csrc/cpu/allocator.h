@@ -10,9 +10,19 @@ char* allocate(int64_t bytes);
 void release(char* block, int64_t bytes);
 void empty_cache();
 
+// For working space that does not fit a thread's scratch stack. These need no lock.
+char* allocate_scratch(int64_t bytes);
+void release_scratch(char* block, int64_t bytes);
+[[noreturn]] void refuse_working_space(int64_t bytes);
+
 struct MemoryStats {
-  int64_t live, cached, cache_limit;
+  int64_t live, peak, cached, cache_limit;  // The peak includes the blocks of `allocate_scratch`.
 };
 MemoryStats memory_stats();
+void reset_peak_memory();
+
+// Makes the n-th allocation from here on fail, or none if n is 0. Returns what was left of the
+// count before.
+int64_t fail_allocation(int64_t n);
 
 }  // namespace tg::cpu

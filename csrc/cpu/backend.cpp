@@ -1,5 +1,7 @@
 #include "cpu/backend.h"
 
+#include <cxxabi.h>
+
 #include <cstdlib>
 
 #include "core/backend.h"
@@ -7,6 +9,7 @@
 #include "core/schedule.h"
 #include "core/shared_library.h"
 #include "core/small_vector.h"
+#include "core/working_space.h"
 #include "cpu/allocator.h"
 #include "cpu/float_mode.h"
 #include "cpu/kernel_library.h"
@@ -137,6 +140,13 @@ class CpuBackend final : public Backend {
 
 CpuBackend backend;
 
+// The system allocates a library's thread-local storage at its first use on a thread, and ends the
+// process if it cannot. The C++ library's first use would be in throwing that memory has run out.
+bool set_up_thread() {
+  [[maybe_unused]] void* volatile used = abi::__cxa_get_globals();
+  return library.reserve_scratch();
+}
+
 }  // namespace
 
 std::vector<std::string> supported_isas() {
@@ -165,7 +175,10 @@ void load_kernels() {
   }
   void* open = load_entry("libtg_kernels_" + loaded_isa + ".so", "tg_open_kernel_library",
                           "the CPU kernels");
-  library = reinterpret_cast<OpenKernelLibrary>(open)({available_threads, run_tasks});
+  library = reinterpret_cast<OpenKernelLibrary>(open)(
+      {available_threads, run_tasks, allocate_scratch, release_scratch});
+  set_thread_setup(set_up_thread);
+  set_up_thread();
 }
 
 const std::string& isa() { return loaded_isa; }
@@ -175,5 +188,11 @@ void set_interpreter_lock(InterpreterLock lock) { interpreter_lock = lock; }
 }  // namespace cpu
 
 Backend& cpu_backend() { return cpu::backend; }
+
+void reserve_working_space() {
+  thread_local bool is_reserved = false;
+  if (!is_reserved && !(is_reserved = cpu::set_up_thread()))
+    cpu::refuse_working_space(cpu::kScratchStackBytes);
+}
 
 }  // namespace tg

@@ -1,12 +1,17 @@
 #include "cpu/limits.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <fstream>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 namespace tg::cpu {
@@ -44,6 +49,45 @@ void tighten(double& limit, double other) {
   if (other > 0 && (limit == 0 || other < limit)) limit = other;
 }
 
+const MemoryCap physical_cap = [] {
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  const double installed = double(machine.totalram) * machine.mem_unit;
+  double memory = installed;
+  for (const std::string& folder : group_folders("", "memory")) {
+    tighten(memory, numbers_in(folder + "/memory.max").first);
+    tighten(memory, numbers_in(folder + "/memory.limit_in_bytes").first);
+  }
+  return MemoryCap{
+      memory < installed ? "the container's memory limit (cgroup)" : "the machine's memory",
+      int64_t(memory + double(machine.totalswap) * machine.mem_unit), 0};
+}();
+
+// All our mappings, and the private writable ones among them.
+std::pair<int64_t, int64_t> mapped_bytes() {
+  char text[256] = {};
+  long all = 0, data = 0;
+  if (const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC); file >= 0) {
+    if (read(file, text, sizeof text - 1) > 0)
+      std::sscanf(text, "%ld %*s %*s %*s %*s %ld", &all, &data);
+    close(file);
+  }
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  return {all * page, data * page};
+}
+
+MemoryCap cap_on_mappings() {
+  const auto limit_of = [](int resource) {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(resource, &limit);
+    return int64_t(std::min<rlim_t>(limit.rlim_cur, INT64_MAX));
+  };
+  MemoryCap all{"the cap on address space (ulimit -v, RLIMIT_AS)", limit_of(RLIMIT_AS), 0},
+      data{"the cap on data (ulimit -d, RLIMIT_DATA)", limit_of(RLIMIT_DATA), 0};
+  if (std::min(all.bytes, data.bytes) < INT64_MAX) std::tie(all.used, data.used) = mapped_bytes();
+  return all.room() <= data.room() ? all : data;
+}
+
 }  // namespace
 
 int allowed_cpus() {
@@ -68,15 +112,14 @@ int default_num_threads(int cpus, const std::string& root) {
   return quota > 0 ? int(std::min<double>(cpus, std::ceil(quota))) : cpus;
 }
 
-int64_t memory_capacity() {
-  struct sysinfo machine{};
-  sysinfo(&machine);
-  double memory = double(machine.totalram) * machine.mem_unit;
-  for (const std::string& folder : group_folders("", "memory")) {
-    tighten(memory, numbers_in(folder + "/memory.max").first);
-    tighten(memory, numbers_in(folder + "/memory.limit_in_bytes").first);
-  }
-  return int64_t(memory + double(machine.totalswap) * machine.mem_unit);
+int64_t memory_capacity() { return physical_cap.bytes; }
+
+MemoryCap tightest_memory_cap(int64_t resident) {
+  return std::min<MemoryCap>(
+      {physical_cap.name, physical_cap.bytes, resident}, cap_on_mappings(),
+      [](const MemoryCap& a, const MemoryCap& b) { return a.room() < b.room(); });
 }
+
+int64_t room_for_mappings() { return cap_on_mappings().room(); }
 
 }  // namespace tg::cpu

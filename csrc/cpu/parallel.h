@@ -35,6 +35,8 @@ void parallel_for(int64_t count, int64_t work_per_item, const Body& body) {
   parallel_tasks(tasks, [&](int64_t task) { body(start(task), start(task + 1)); });
 }
 
+bool reserve_scratch();
+
 // A per-thread stack, so that a kernel's temporaries are already in the cache.
 class ScratchBytes {
  public:
@@ -53,7 +55,7 @@ class ScratchBytes {
   void take(int64_t bytes);
   void give_back();
 
-  int64_t stacked_bytes_ = 0;  // Negative when the block was too large for the stack.
+  int64_t stacked_bytes_ = 0;  // Negated for a block that is not on the stack.
   alignas(64) char small_[1024];
 };
 

@@ -13,6 +13,7 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -53,26 +54,63 @@ bool spin_until(Condition ready) {
   }
 }
 
+bool (*set_up_thread)() = nullptr;
+
+// How many of `wanted` more threads can exist at once. libgomp ends the process if one of its own
+// cannot start, so these stand in for them first.
+int startable_threads(int wanted) {
+  // Under a cap, workers take no more than a quarter of the room. Each needs this much address
+  // space, for its stack, its scratch and its own heap in malloc.
+  constexpr int64_t kWorkerBytes = 96 << 20;
+  const int64_t affordable = std::min<int64_t>(wanted, room_for_mappings() / 4 / kWorkerBytes);
+  std::mutex gate;
+  std::vector<std::jthread> threads;
+  const std::lock_guard closed(gate);
+  try {
+    while (std::ssize(threads) < affordable)
+      threads.emplace_back([&] { const std::lock_guard passed(gate); });
+  } catch (const std::exception&) {
+    // The team makes do with fewer.
+  }
+  return int(threads.size());
+}
+
+// The work is always cut into `size` shares. Those of workers that could not start fall to the
+// rest.
 class Team {
  public:
   explicit Team(int size) : shares_(size) {
-    host_ = std::thread([this, size] {
+    const int workers = startable_threads(size - 1);
+    if (workers < size - 1) retry_at_ = std::chrono::steady_clock::now() + 1s;
+    if (workers == 0) return;
+    host_ = std::thread([this, workers] {
       sigset_t all;  // Signals are for Python's thread. Workers inherit this mask.
       sigfillset(&all);
       pthread_sigmask(SIG_BLOCK, &all, nullptr);
-#pragma omp parallel num_threads(size - 1)
-      serve(omp_get_thread_num() + 1);
+#pragma omp parallel num_threads(workers)
+      {
+        const bool is_set_up = set_up_thread();
+#pragma omp barrier
+        has_started_ = true;
+        wake();
+        if (is_set_up) serve(omp_get_thread_num() + 1);
+      }
     });
+    // Until then the room that was found must not be taken.
+    wait([this] { return has_started_.load(); });
   }
 
   ~Team() {
     stopping_ = true;
     state_ += kJob;
     wake();
-    host_.join();
+    if (host_.joinable()) host_.join();
   }
 
   int size() const { return int(shares_.size()); }
+  bool should_try_for_more_workers() const {
+    return retry_at_ && std::chrono::steady_clock::now() > *retry_at_;
+  }
 
   void run(int64_t count, Task task, const void* context) {
     task_ = task;
@@ -157,7 +195,8 @@ class Team {
   const void* context_ = nullptr;
   std::vector<Share> shares_;
   std::atomic<int> sleepers_ = 0;
-  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> stopping_ = false, has_started_ = false;
+  std::optional<std::chrono::steady_clock::time_point> retry_at_;
 
   alignas(64) std::mutex mutex_;
   std::condition_variable changed_;
@@ -179,7 +218,18 @@ Team* team = nullptr;  // Never destroyed: a daemon thread may be using it at ex
 bool forked = false;
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
+[[gnu::noinline]] void replace_team(int size) {
+  delete std::exchange(team, nullptr);
+  try {
+    team = new Team(size);
+  } catch (const std::exception&) {
+    // Without a team the caller does all the tasks.
+  }
+}
+
 }  // namespace
+
+void set_thread_setup(bool (*set_up)()) { set_up_thread = set_up; }
 
 int num_threads() { return forked ? 1 : wanted_threads.load(); }
 
@@ -197,18 +247,15 @@ void run_tasks(int64_t count, Task task, const void* context) {
 }
 
 void run_tasks_on(int threads, int64_t count, Task task, const void* context) {
-  if (count < 2 || threads < 2 || team_is_busy || team_is_busy.exchange(true)) {
-    for (int64_t index = 0; index < count; ++index) task(context, index);
-    return;
+  if (count >= 2 && threads >= 2 && !team_is_busy && !team_is_busy.exchange(true)) {
+    struct Release {
+      ~Release() { team_is_busy.store(false, std::memory_order_release); }
+    } release;
+    if (!team || team->size() != threads || team->should_try_for_more_workers())
+      replace_team(threads);
+    if (team) return team->run(count, task, context);
   }
-  struct Release {
-    ~Release() { team_is_busy.store(false, std::memory_order_release); }
-  } release;
-  if (!team || team->size() != threads) {
-    delete std::exchange(team, nullptr);
-    team = new Team(threads);
-  }
-  team->run(count, task, context);
+  for (int64_t index = 0; index < count; ++index) task(context, index);
 }
 
 }  // namespace tg::cpu

@@ -10,6 +10,9 @@ int num_threads();
 int available_threads();
 void set_num_threads(int64_t count);
 
+// Each worker calls this as it starts, and takes no tasks if that fails.
+void set_thread_setup(bool (*set_up)());
+
 // Calls `task(context, i)` for each i below `count`, on the caller and on whichever workers are
 // free. Rethrows a task's exception. Runs serially when nested, or in a forked child.
 using Task = void (*)(const void* context, int64_t index);

@@ -189,3 +189,23 @@ def test_adding_a_result_to_its_own_input_leaks_nothing(growth):
     hidden += hidden.softmax(0)
     del hidden
     assert growth() == 0
+
+
+def test_the_peak_counts_tensors_and_large_scratch_blocks():
+    x = tg.arange(4 * MEGABYTE, dtype=tg.float64).sin()
+    _C.reset_peak_memory()
+    start = live_bytes()
+    assert _C.memory_stats()["peak"] == start
+    x.exp()
+    assert _C.memory_stats()["peak"] == start + x.nbytes
+    x.sort()  # the values, their positions, and room to sort them in
+    assert _C.memory_stats()["peak"] > start + 2 * x.nbytes and live_bytes() == start
+
+
+def test_a_chosen_allocation_fails_once():
+    _C.fail_allocation(2)
+    tg.ones(1)
+    with pytest.raises(MemoryError, match="cannot allocate 12 bytes"):
+        tg.ones(3)
+    assert tg.ones(3).sum() == 3 and _C.fail_allocation(5) == 0
+    assert _C.fail_allocation(0) == 5

@@ -4,34 +4,41 @@
 namespace tg::cpu {
 namespace {
 
-constexpr int64_t kStackBytes = 16 << 20;  // Only the pages that are touched become resident.
 constexpr std::align_val_t kLine{64};
 
 struct Stack {
-  char* memory = static_cast<char*>(::operator new(kStackBytes, kLine));
+  char* memory = nullptr;
   int64_t used = 0;
   ~Stack() { ::operator delete(memory, kLine); }
+
+  bool reserve() {
+    if (!memory)
+      memory = static_cast<char*>(::operator new(kScratchStackBytes, kLine, std::nothrow));
+    return memory;
+  }
 };
 thread_local Stack stack;
 
 }  // namespace
 
+bool reserve_scratch() { return stack.reserve(); }
+
 void ScratchBytes::take(int64_t bytes) {
+  Stack& mine = stack;
   stacked_bytes_ = round_up(bytes, 64);
-  if (!kSanitized && stacked_bytes_ <= kStackBytes - stack.used) {
-    Stack& mine = stack;
+  if (!kSanitized && stacked_bytes_ <= kScratchStackBytes - mine.used && mine.reserve()) {
     memory_ = mine.memory + std::exchange(mine.used, mine.used + stacked_bytes_);
   } else {
-    memory_ = static_cast<char*>(::operator new(bytes, kLine));
-    stacked_bytes_ = -1;
+    memory_ = host.allocate_scratch(bytes);
+    stacked_bytes_ = -bytes;
   }
 }
 
 void ScratchBytes::give_back() {
-  if (stacked_bytes_ >= 0) {
+  if (stacked_bytes_ > 0) {
     stack.used -= stacked_bytes_;
   } else {
-    ::operator delete(memory_, kLine);
+    host.release_scratch(memory_, -stacked_bytes_);
   }
 }
 
