@@ -100,7 +100,12 @@ void bind_creation() {
   def(
       "full", with_options("size, fill_value, *"),
       [](const Dims& shape, const Operand& value, Options options) {
-        return filled(shape, value, ops::promoted_type({value}), options);
+        // A tensor counts as the Python number that it holds.
+        const DType given = value.dtype();
+        const DType dtype = is_float(given)     ? default_float
+                            : is_integer(given) ? DType::Int64
+                                                : given;
+        return filled(shape, value, dtype, options);
       },
       "A tensor of one value.", kFunction);
   def("full_like", with_options("input, fill_value, *"), filled_like,

@@ -1,10 +1,12 @@
-// Handing memory to other libraries and to checkpoints: DLPack, and buffers lent for one call.
+// Handing memory over: DLPack, whole storages, and buffers that are lent for one call.
 #include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "bindings/numpy.h"
 #include "core/submit.h"
+#include "ops/copy.h"
 #include "ops/copy_all.h"
+#include "ops/views.h"
 #include "ops/write.h"
 
 namespace tg::python {
@@ -87,7 +89,7 @@ DType dtype_from(const DlTensor& given) {
 }
 
 template <class Managed>
-Tensor from_capsule(py::handle capsule) {
+Tensor from_capsule(py::handle capsule, bool copy) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
   // The old kind cannot say whether writing is allowed, and JAX's arrays must never change.
   bool read_only = true;
@@ -103,20 +105,48 @@ Tensor from_capsule(py::handle capsule) {
   if (given.strides) std::copy_n(given.strides, given.ndim, view.strides.begin());
   if (checked_numel(view.shape) == 0) return Tensor::empty(view.shape, view.dtype);
   char* data = static_cast<char*>(given.data) + given.byte_offset;
-  if (reinterpret_cast<uintptr_t>(data) % size_of(view.dtype)) refuse("the memory is not aligned");
+  const DType dtype = view.dtype;
+  const Dims shape = view.shape;
+  const bool is_aligned = reinterpret_cast<uintptr_t>(data) % size_of(dtype) == 0;
+  if (!is_aligned) {
+    if (!copy) refuse("the memory is not aligned, so it cannot be shared; pass copy=True");
+    // Kernels may read it only as bytes.
+    for (int64_t& stride : view.strides) stride *= size_of(dtype);
+    view.shape.push_back(size_of(dtype));
+    view.strides.push_back(1);
+    view.dtype = DType::UInt8;
+  }
   PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
-  return on_foreign_memory(view, data, read_only, managed, [](void* owner) {
+  const Tensor shared = on_foreign_memory(view, data, read_only, managed, [](void* owner) {
     auto* self = static_cast<Managed*>(owner);
     if (self->deleter) self->deleter(self);
   });
+  if (is_aligned) return copy ? ops::clone(shared) : shared;
+  return ops::reshape_result(ops::reinterpret(ops::contiguous_copy(shared, DType::UInt8), dtype),
+                             shape);
 }
 
-Tensor from_dlpack_capsule(py::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName)) return from_capsule<Versioned>(capsule);
+Tensor from_dlpack_capsule(py::handle capsule, bool copy) {
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName))
+    return from_capsule<Versioned>(capsule, copy);
   if (PyCapsule_IsValid(capsule.ptr(), Unversioned::kName))
-    return from_capsule<Unversioned>(capsule);
+    return from_capsule<Unversioned>(capsule, copy);
   fail(Fault::Type, "from_dlpack: needs an array with __dlpack__ or an unused DLPack capsule, got ",
        type_name(capsule));
+}
+
+Tensor storage_bytes(const Tensor& x) {
+  const Ref<Storage> storage = detach(x).view().storage;
+  return detach(Tensor(View{storage, {0}, DType::UInt8, {storage->bytes}, {1}}));
+}
+
+Tensor on_storage_of(const Tensor& x, const Tensor& other) {
+  View view = detach(x).view();
+  const Ref<Storage> storage = detach(other).view().storage;
+  if (storage->bytes != view.storage->bytes)
+    fail(Fault::Value, "on_storage_of: the storages differ in size");
+  view.storage = storage;
+  return detach(Tensor(view));
 }
 
 py::object with_buffers(Inputs tensors, bool writable, py::handle function) {
@@ -143,8 +173,16 @@ void bind_exchange(py::module_& module) {
         return (versioned ? to_capsule<Versioned> : to_capsule<Unversioned>)(x, is_copy);
       },
       "A DLPack capsule on the tensor's memory.");
-  def_internal(module, "from_dlpack_capsule", "capsule", from_dlpack_capsule,
-               "A tensor on a DLPack capsule's memory.");
+  def_internal(module, "from_dlpack_capsule", "capsule, copy", from_dlpack_capsule,
+               "A tensor on a DLPack capsule's memory, or on a copy of it.");
+  def_internal(
+      module, "storage_id", "input",
+      [](const Tensor& x) { return int64_t(detach(x).view().storage.get()); },
+      "The same number for all tensors on one storage, as long as one of them lives.");
+  def_internal(module, "storage_bytes", "input", storage_bytes,
+               "The whole storage of which the tensor is a part, as a vector of uint8.");
+  def_internal(module, "on_storage_of", "input, other", on_storage_of,
+               "The elements of other's storage that lie where input's do in its own.");
   def_internal(
       module, "is_read_only", "input", [](const Tensor& x) { return x.view().storage->read_only; },
       "Whether the tensor's memory is borrowed, and must not be written.");

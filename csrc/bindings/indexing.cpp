@@ -47,14 +47,38 @@ Subscript to_subscript(PyObject* item) {
   return {Subscript::Integer, to_position(item)};
 }
 
-Subscripts to_subscripts(py::handle key) {
-  // As in PyTorch, a list of index tensors is one for each dim.
-  const auto is_whole_index = [](py::handle item) {
-    return is_tensor(item) ? tensor_of(item).ndim() > 0 : PySlice_Check(item.ptr());
-  };
-  if (PyList_Check(key.ptr()) && std::any_of(key.begin(), key.end(), is_whole_index)) {
-    return to_subscripts(checked(PyList_AsTuple(key.ptr())));
+// PyTorch reads a shorter sequence as a tuple unless it holds only numbers; NumPy never does.
+constexpr Py_ssize_t kAlwaysOneIndex = 32;
+
+// Whether a key that is no tuple has an entry for each dim. Raises if it could mean either.
+bool stands_for_tuple(const Tensor& x, py::handle key) {
+  if (is_tensor(key) || !PySequence_Check(key.ptr()) || PyUnicode_Check(key.ptr()) ||
+      is_numpy_array(key) || is_frame(key))
+    return false;
+  const Py_ssize_t count = py::len(key);
+  if (count >= kAlwaysOneIndex) return false;
+  bool is_ambiguous = false;
+  for (py::handle item : key) {
+    if (PySlice_Check(item.ptr()) || item.is_none() || item.ptr() == Py_Ellipsis) return true;
+    if (!is_tensor(item)) {
+      is_ambiguous |= PySequence_Check(item.ptr()) && !PyUnicode_Check(item.ptr());
+    } else if (tensor_of(item).ndim() > 0) {
+      return true;
+    } else {  // More integers than dims can only be one index.
+      is_ambiguous |= count <= x.ndim() || tensor_of(item).dtype() == DType::Bool;
+    }
   }
+  if (is_ambiguous) {
+    fail(Fault::Index, "index: a list that holds lists, arrays or 0-d tensors means one thing in ",
+         "PyTorch and another in NumPy. For an index into each dim, as in PyTorch, write ",
+         "x[tuple(index)]; for one index into the first dim, write x[tg.tensor(index)]");
+  }
+  return false;
+}
+
+Subscripts to_subscripts(const Tensor& x, py::handle key) {
+  if (!PyTuple_Check(key.ptr()) && stands_for_tuple(x, key))
+    return to_subscripts(x, checked(PySequence_Tuple(key.ptr())));
   Subscripts subscripts;
   if (PyTuple_Check(key.ptr())) {
     for (py::handle item : py::reinterpret_borrow<py::tuple>(key))
@@ -76,7 +100,7 @@ Tensor row_of(const Tensor& x, PyObject* key) {
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     const Tensor& x = tensor_of(self);
-    return wrap(is_row(x, key) ? row_of(x, key) : ops::get_item(x, to_subscripts(key)));
+    return wrap(is_row(x, key) ? row_of(x, key) : ops::get_item(x, to_subscripts(x, key)));
   });
 }
 
@@ -86,7 +110,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
         if (!value) fail(Fault::Type, "the elements of a tensor cannot be deleted");
         const Tensor& x = tensor_of(self);
         const Operand operand = to_operand(value);
-        ops::set_item(x, to_subscripts(key),
+        ops::set_item(x, to_subscripts(x, key),
                       operand ? operand : Operand(converted_data(value, x.dtype())));
         return 0;
       },

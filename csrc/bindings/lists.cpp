@@ -55,7 +55,9 @@ struct NestedList {
 };
 
 Tensor copy_of_lists(py::handle data, NestedList& lists, DType dtype) {
-  const bool as_reals = lists.widest == DType::Float64 || is_float(dtype);
+  // Beside floats, too, an int64 keeps all its digits.
+  const bool as_reals =
+      is_float(dtype) || (lists.widest == DType::Float64 && dtype != DType::Int64);
   const Tensor wide = Tensor::empty(lists.shape, as_reals ? DType::Float64 : DType::Int64);
   char* memory = host_data(wide.view());
   const auto check_range = [&](const auto* values) {
@@ -69,7 +71,11 @@ Tensor copy_of_lists(py::handle data, NestedList& lists, DType dtype) {
         });
     check_range(reinterpret_cast<double*>(memory));
   } else {
-    lists.fill(data, reinterpret_cast<long long*>(memory), PyLong_AsLongLong);
+    lists.fill(
+        data, reinterpret_cast<long long*>(memory), +[](PyObject* number) -> long long {
+          if (PyLong_Check(number)) return PyLong_AsLongLong(number);
+          return ops::as_element("tensor", PyFloat_AS_DOUBLE(number), DType::Int64).view().integer;
+        });
     check_range(reinterpret_cast<long long*>(memory));
   }
   return ops::to(wide, dtype);
@@ -104,12 +110,6 @@ struct CollectorPause {
 };
 
 }  // namespace
-
-bool is_plain_data(py::handle data) {
-  NestedList lists(data);
-  lists.scan(data);
-  return lists.is_plain || PyRange_Check(data.ptr());
-}
 
 ListContents read_lists(py::handle data, std::optional<DType> dtype) {
   NestedList lists(data);

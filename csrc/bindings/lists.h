@@ -7,9 +7,6 @@
 
 namespace tg::python {
 
-// Whether `data` is Python numbers or lists of them, which have no dtype of their own.
-bool is_plain_data(py::handle data);
-
 struct ListContents {
   Tensor numbers;  // Null if the lists hold anything else.
   bool holds_tensors;

@@ -48,6 +48,32 @@ py::array shareable_array(py::handle data) {
   return numpy.attr("require")(array, name_of(*dtype), "A");
 }
 
+// A range, a deque and their like, whose items are Python objects as a list's are.
+bool is_other_sequence(py::handle data) {
+  if (is_list(data) || !PySequence_Check(data.ptr()) || PyUnicode_Check(data.ptr()) ||
+      PyObject_CheckBuffer(data.ptr()) || is_tensor(data))
+    return false;
+  return py::isinstance(data, py::module_::import("collections.abc").attr("Sequence"));
+}
+
+// The widest float in nested lists, or Bool if they hold none. NumPy would make float64 of any
+// Python float, and of a float32 beside an integer.
+DType widest_float(py::handle data) {
+  if (PyFloat_CheckExact(data.ptr())) return default_float;
+  if (PyLong_Check(data.ptr())) return DType::Bool;
+  if (is_numpy_array(data) || is_numpy_scalar(data)) {
+    const py::dtype dtype(data.attr("dtype"));
+    return dtype.kind() == 'f' ? dtype_from_numpy(dtype).value_or(DType::Float64) : DType::Bool;
+  }
+  if (!is_list(data) && !is_other_sequence(data)) return DType::Float64;
+  DType widest = DType::Bool;
+  for (py::handle item : data) {
+    widest = promote(widest, widest_float(item));
+    if (widest == DType::Float64) break;
+  }
+  return widest;
+}
+
 }  // namespace
 
 bool is_numpy_array(py::handle object) { return inherits_from(object, "numpy.ndarray"); }
@@ -65,7 +91,8 @@ Tensor converted_data(py::handle data, std::optional<DType> dtype, int depth) {
   if (depth > kMaxDims)
     fail(Fault::Shape, "tensor: the lists are nested more than ", kMaxDims,
          " deep, or hold themselves");
-  if (PyRange_Check(data.ptr())) return copy_of_data(checked(PySequence_List(data.ptr())), dtype);
+  if (is_other_sequence(data))
+    return converted_data(checked(PySequence_List(data.ptr())), dtype, depth);
   Tensor source = is_tensor(data) ? tensor_of(data) : share_array(data, false);
   if (!source) {
     const auto [numbers, holds_tensors] = read_lists(data, dtype);
@@ -77,19 +104,28 @@ Tensor converted_data(py::handle data, std::optional<DType> dtype, int depth) {
         // As in PyTorch, a tensor of one element counts as a number.
         parts.push_back(is_tensor(item) && part.numel() == 1 ? ops::view(part, {}) : part);
       }
-      return ops::stack(parts, 0);
+      const Tensor stacked = ops::stack(parts, 0);
+      // Python floats among float64 tensors must not pass through float32.
+      const bool is_rounded =
+          stacked.dtype() == DType::Float64 && std::ranges::any_of(parts, [](const Tensor& part) {
+            return part.dtype() != DType::Float64;
+          });
+      return is_rounded ? converted_data(data, DType::Float64, depth) : stacked;
     }
     source = share_array(shareable_array(data), true);
+    if (!dtype && is_list(data) && source.dtype() == DType::Float64) {
+      if (const DType widest = widest_float(data); is_float(widest)) dtype = widest;
+    }
     if (is_frame(data) && dtype && !is_float(*dtype) && !ops::all_true(ops::eq(source, source))) {
       fail(Fault::Value, "tensor: ", *dtype,
            " cannot hold missing values; fill or drop them first");
     }
   }
   // As for lists: NaN, or a value that is too large, must not become some integer.
-  if (dtype && is_integer(*dtype) && is_float(source.dtype()) && !is_tensor(data) &&
-      source.numel()) {
+  if (dtype && is_integer(*dtype) && (is_float(source.dtype()) || is_list(data)) &&
+      !is_tensor(data) && source.numel()) {
     for (const Tensor& extreme : {ops::amin(source), ops::amax(source)})
-      ops::as_element("tensor", ops::item("tensor", extreme).real, *dtype);
+      ops::as_element("tensor", Tensor(ops::item("tensor", extreme)), *dtype);
   }
   return ops::contiguous_copy(source, dtype.value_or(source.dtype()));
 }

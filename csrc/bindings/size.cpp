@@ -1,4 +1,5 @@
-// tg.Size: a tuple whose slices are Sizes too. Native, so that `x.shape[0]` stays fast.
+// tg.Size: a tuple whose slices, sums and repeats are Sizes too.
+// Native, so that `x.shape[0]` stays fast.
 #include "bindings/bind.h"
 #include "bindings/function.h"
 
@@ -11,6 +12,24 @@ PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
     py::object item = checked(PyTuple_Type.tp_as_mapping->mp_subscript(self, key));
     return (PySlice_Check(key) ? new_subclass_tuple(size_type, item) : item).release().ptr();
+  });
+}
+
+// `Tensor(x.shape + (2,))` takes a Size as sizes, and would take a plain tuple as data.
+PyObject* concatenate(PyObject* left, PyObject* right) {
+  if (!PyTuple_Check(left) || !PyTuple_Check(right)) return Py_NewRef(Py_NotImplemented);
+  return guarded([&] {
+    py::tuple both = checked(PyTuple_Type.tp_as_sequence->sq_concat(left, right));
+    const bool are_sizes = std::all_of(both.begin(), both.end(),
+                                       [](py::handle item) { return PyIndex_Check(item.ptr()); });
+    return (are_sizes ? new_subclass_tuple(size_type, both) : both).release().ptr();
+  });
+}
+
+PyObject* repeat(PyObject* self, Py_ssize_t count) {
+  return guarded([&] {
+    const py::object repeated = checked(PyTuple_Type.tp_as_sequence->sq_repeat(self, count));
+    return new_subclass_tuple(size_type, repeated).release().ptr();
   });
 }
 
@@ -37,6 +56,8 @@ py::object to_size(const Dims& dims) { return new_subclass_tuple(size_type, to_t
 
 void bind_size(py::module_& module) {
   PyType_Slot slots[] = {{Py_mp_subscript, (void*)get_item},
+                         {Py_nb_add, (void*)concatenate},
+                         {Py_sq_repeat, (void*)repeat},
                          {Py_tp_new, (void*)create},
                          {Py_tp_repr, (void*)repr},
                          {Py_tp_doc, (void*)"The shape of a tensor."},

@@ -3,6 +3,8 @@
 
 #include <structmember.h>
 
+#include <cmath>
+
 #include "autograd/variable.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
@@ -10,6 +12,7 @@
 #include "bindings/numpy.h"
 #include "core/sanitizer.h"
 #include "ops/copy.h"
+#include "ops/create.h"
 #include "ops/views.h"
 
 namespace tg::python {
@@ -29,11 +32,12 @@ PyObject* attach(TensorObject* object, Tensor tensor) {
   return reinterpret_cast<PyObject*>(object);
 }
 
-py::object new_instance(py::handle cls, Tensor tensor, bool requires_grad) {
+// `tensor` has no Python object yet.
+py::object new_instance(py::handle cls, Tensor tensor, bool requires_grad = false) {
   auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
   if (!PyType_Check(cls.ptr()) || !PyType_IsSubtype(type, tensor_type))
     fail(Fault::Type, "expected a subclass of Tensor");
-  set_requires_grad(tensor, requires_grad);
+  if (requires_grad) set_requires_grad(tensor, true);
   return checked(
       attach(reinterpret_cast<TensorObject*>(type->tp_alloc(type, 0)), std::move(tensor)));
 }
@@ -86,26 +90,65 @@ int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
   return result;
 }
 
-py::object construct(py::handle cls, py::handle data, py::handle flag, std::optional<DType> dtype,
-                     std::optional<Device> device) {
-  if (!PyBool_Check(flag.ptr()) || type_name(data) == std::string_view("tinygrad_like.Size")) {
-    fail(Fault::Type,
-         "Tensor(data, requires_grad) takes data and a bool, never sizes; for those use tg.empty() "
-         "or tg.zeros()");
-  }
-  const bool requires_grad = to_bool(flag);
-  if (!dtype && is_plain_data(data)) dtype = default_float;
-  const Tensor copy = copy_of_data(data, dtype);
-  return new_instance(cls, device ? ops::to(copy, backend_of(*device)) : copy, requires_grad);
+bool is_size(py::handle object) {
+  return type_name(object) == std::string_view("tinygrad_like.Size");
 }
 
-py::handle constructor;
+[[noreturn]] void refuse_mixture() {
+  fail(Fault::Type, "Tensor: takes either integer sizes, or data and a bool for requires_grad; ",
+       "for sizes with requires_grad, use tg.empty() or tg.zeros()");
+}
+
+py::object from_data(py::handle cls, py::handle data, py::handle flag, std::optional<DType> dtype,
+                     std::optional<Device> device) {
+  if (!(flag.is_none() || PyBool_Check(flag.ptr())) || is_size(data)) refuse_mixture();
+  Tensor result;
+  if (!is_tensor(data)) {
+    result = copy_of_data(data, dtype.value_or(default_float));
+  } else if (flag.is_none()) {
+    result = ops::to(ops::view(tensor_of(data), tensor_of(data).shape()), dtype);
+  } else {
+    result = copy_of_data(data, dtype);
+  }
+  if (device) result = ops::to(result, backend_of(*device));
+  return new_instance(cls, result, flag.ptr() == Py_True);
+}
+
+// NaN shows a forgotten initialisation, and a number that was meant as data.
+py::object from_sizes(py::handle cls, const Dims& shape, std::optional<DType> dtype,
+                      std::optional<Device> device) {
+  if (dtype && !is_float(*dtype)) {
+    fail(Fault::Type, "Tensor: integers are sizes, and ", *dtype, " has no NaN to fill them with; ",
+         "use tg.zeros() for sizes, or tg.tensor() for data");
+  }
+  return new_instance(cls, ops::full(shape, NAN, dtype.value_or(default_float),
+                                     device ? backend_of(*device) : cpu_backend()));
+}
+
+bool are_sizes(const py::tuple& arguments, py::handle keywords) {
+  const bool says_data =
+      keywords && (keywords.contains("data") || keywords.contains("requires_grad"));
+  if (arguments.size() > 1 && !PyBool_Check(arguments[1].ptr())) {
+    if (says_data || !PyIndex_Check(arguments[0].ptr())) refuse_mixture();
+    return true;
+  }
+  if (says_data || arguments.size() > 1) return false;
+  if (arguments.empty()) return true;
+  const py::handle only = arguments[0];
+  return (PyLong_Check(only.ptr()) && !PyBool_Check(only.ptr())) || is_size(only) ||
+         inherits_from(only, "numpy.integer");
+}
+
+py::handle data_constructor, size_constructor;
 
 PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
+    auto given = py::reinterpret_borrow<py::tuple>(arguments);
+    const py::handle constructor = are_sizes(given, keywords) ? size_constructor : data_constructor;
+    if (given.empty() && constructor.is(size_constructor)) given = py::make_tuple(0);
     const py::object bound =
         checked(PyMethod_New(constructor.ptr(), reinterpret_cast<PyObject*>(type)));
-    return PyObject_Call(bound.ptr(), arguments, keywords);
+    return PyObject_Call(bound.ptr(), given.ptr(), keywords);
   });
 }
 
@@ -222,9 +265,11 @@ void bind_tensor_type(py::module_& module) {
        nullptr},
       {}};
   const char* doc =
-      "Tensor(data, requires_grad=False, *, dtype=None, device=None)\n--\n\n"
+      "Tensor(*data_or_sizes, requires_grad=None, dtype=None, device=None)\n--\n\n"
       "An n-dimensional array that can record its history for backpropagation.\n\n"
-      "The data is copied. Python numbers become float32; an array keeps its dtype.";
+      "Integers and a Size are sizes, and the result holds NaN until it is filled. Floats, lists "
+      "and arrays are copied as the default float dtype. A tensor gives a view that stays in its "
+      "graph. With requires_grad, the argument is always data, and is copied into a new leaf.";
   std::vector<PyType_Slot> slots = {{Py_tp_new, (void*)create},
                                     {Py_tp_dealloc, (void*)deallocate},
                                     {Py_tp_traverse, (void*)traverse},
@@ -247,8 +292,9 @@ void bind_tensor_type(py::module_& module) {
   tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   module.attr("Tensor") = type;
 
-  constructor =
-      def("Tensor", "cls, data, requires_grad=False, *, dtype=None, device=None", construct, "", 0);
+  data_constructor =
+      def("Tensor", "cls, data, requires_grad=None, *, dtype=None, device=None", from_data, "", 0);
+  size_constructor = def("Tensor", "cls, *sizes, dtype=None, device=None", from_sizes, "", 0);
   type.attr("_wrap") = py::staticmethod(def(
       "_wrap", "cls, tensor, requires_grad",
       [](py::handle cls, const Tensor& x, bool requires_grad) {

@@ -116,9 +116,9 @@ class Tensor:
     data: Tensor
     def __new__(
         cls,
-        data: Any,
-        requires_grad: _bool = False,
-        *,
+        *data_or_sizes: Any,
+        data: Any = ...,
+        requires_grad: _bool | None = None,
         dtype: _dtype | None = None,
         device: _device | str | None = None,
     ) -> Self: ...
@@ -2159,8 +2159,8 @@ def frac_(input: Tensor) -> Tensor:
 def fresh_input(input: Tensor) -> Tensor:
     """The same values, as a new start for derivatives."""
 
-def from_dlpack_capsule(capsule: Any) -> Tensor:
-    """A tensor on a DLPack capsule's memory."""
+def from_dlpack_capsule(capsule: Any, copy: _bool) -> Tensor:
+    """A tensor on a DLPack capsule's memory, or on a copy of it."""
 
 def from_numpy(ndarray: Any) -> Tensor:
     """A tensor that shares the array's memory."""
@@ -2675,6 +2675,9 @@ def not_equal_(input: Tensor | _float, other: Tensor | _float) -> Tensor:
 def numel(input: Tensor) -> _int:
     """The number of elements."""
 
+def on_storage_of(input: Tensor, other: Tensor) -> Tensor:
+    """The elements of other's storage that lie where input's do in its own."""
+
 def one_hot(input: Tensor, num_classes: _int = -1) -> Tensor:
     """A new last dim that is 1 at each label and 0 elsewhere."""
 
@@ -3062,6 +3065,12 @@ def std_mean(
     correction: _float | None = None,
 ) -> tuple[Tensor, ...]:
     """The standard deviation and the mean."""
+
+def storage_bytes(input: Tensor) -> Tensor:
+    """The whole storage of which the tensor is a part, as a vector of uint8."""
+
+def storage_id(input: Tensor) -> _int:
+    """The same number for all tensors on one storage, as long as one of them lives."""
 
 def sub(
     input: Tensor | _float, other: Tensor | _float, *, alpha: Tensor | _float | None = None

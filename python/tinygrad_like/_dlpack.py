@@ -44,20 +44,46 @@ def dlpack(
     return _C.to_dlpack_capsule(self, versioned, False)
 
 
+def _from_array(array: Any, copy: bool) -> Tensor:
+    """Without a capsule: those of NumPy 2.0 cannot say whether the array may be written."""
+    if "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(array):
+        raise ValueError(
+            "from_dlpack: the array has masked values; choose what they become with .filled()"
+        )
+    if not isinstance(getattr(_C, array.dtype.name, None), _C.dtype):
+        raise BufferError(
+            f"from_dlpack: no dtype matches {array.dtype}; convert it to float32 or int64 first"
+        )
+    if copy:
+        return _C.tensor(array)
+    try:
+        return _C.from_numpy(sys.modules["numpy"].asarray(array))
+    except _C.DTypeError:
+        raise BufferError(
+            "from_dlpack: the memory is not aligned, or in another byte order, so it cannot be "
+            "shared; pass copy=True"
+        ) from None
+
+
+def _capsule_of(source: Any) -> Any:
+    if not hasattr(source, "__dlpack__"):
+        return source
+    try:
+        return source.__dlpack__(max_version=(1, 0))
+    except TypeError:  # A library from before DLPack 1.0.
+        return source.__dlpack__()
+
+
 def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A tensor on the memory of a NumPy, PyTorch or JAX array, which it keeps alive.
 
     It is read-only unless the source says that it may be written. `copy=True` gives a copy.
     """
-    if "numpy.ma" in sys.modules and sys.modules["numpy.ma"].is_masked(ext_tensor):
-        raise ValueError(
-            "from_dlpack: the array has masked values; choose what they become with .filled()"
-        )
-    capsule = ext_tensor
-    if hasattr(ext_tensor, "__dlpack__"):
-        capsule = ext_tensor.__dlpack__(max_version=(1, 0))
-    shared = _C.from_dlpack_capsule(capsule)
-    result = shared.to(device, copy=bool(copy))
-    if copy is False and result is not shared:
+    if "numpy" in sys.modules and isinstance(ext_tensor, sys.modules["numpy"].ndarray):
+        on_host = _from_array(ext_tensor, bool(copy))
+    else:
+        on_host = _C.from_dlpack_capsule(_capsule_of(ext_tensor), bool(copy))
+    result = on_host.to(device)
+    if copy is False and result is not on_host:
         raise BufferError(f"from_dlpack: moving to {result.device} needs a copy, but copy=False")
     return result

@@ -13,7 +13,7 @@ def _from_data_or_sizes(
     if len(arguments) == 1 and not isinstance(arguments[0], Integral | Size):
         if isinstance(arguments[0], float):
             raise TypeError(f"{name}: takes a sequence or sizes, got a float; put it in a list")
-        return _C.tensor(arguments[0], dtype=dtype, device=device)
+        return Tensor(arguments[0], dtype=dtype, device=device)
     return _C.zeros(*(arguments or (0,)), dtype=dtype, device=device)
 
 

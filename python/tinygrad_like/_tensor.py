@@ -1,8 +1,8 @@
-"""The methods of Tensor that are written in Python: mostly text, pickling and copying."""
+"""The methods of Tensor that are written in Python: mostly text and pickling."""
 
 from typing import Any
 
-from tinygrad_like import _C, _dlpack, _legacy, _numpy
+from tinygrad_like import _C, _copying, _dlpack, _legacy, _numpy
 from tinygrad_like._C import Tensor
 from tinygrad_like._histogram import histogram
 from tinygrad_like._printing import tensor_repr
@@ -24,11 +24,7 @@ def _reversed(self: Tensor) -> Tensor:
     return self.flip(0) if self.ndim else self
 
 
-def _require_leaf(tensor: Tensor) -> None:
-    if not tensor.is_leaf:
-        raise RuntimeError("a tensor inside a graph cannot be copied or pickled; detach() it first")
-
-
+# Pickles name this function, so it cannot move.
 def _rebuild(
     cls: type[Tensor], bits: Any, dtype: _C.dtype, shape: Any, tracked: bool, device: str = "cpu"
 ) -> Tensor:
@@ -36,7 +32,7 @@ def _rebuild(
 
 
 def _reduce_ex(self: Tensor, protocol: Any) -> tuple[Any, ...]:
-    _require_leaf(self)
+    _copying.require_leaf(self)
     bits = self.detach().cpu().ravel().view(_C.uint8).numpy()  # As bytes: NumPy has no bfloat16.
     arguments = (
         type(self),
@@ -47,18 +43,6 @@ def _reduce_ex(self: Tensor, protocol: Any) -> tuple[Any, ...]:
         str(self.device),
     )
     return _rebuild, arguments, vars(self) or None
-
-
-def _deepcopy(self: Tensor, memo: dict[int, Any]) -> Tensor:
-    from copy import deepcopy
-
-    _require_leaf(self)
-    copy = memo[id(self)] = Tensor._wrap(type(self), self.detach().clone(), self.requires_grad)
-    if self.grad is not None:
-        copy.grad = self.grad.detach().clone()
-    for name, value in vars(self).items():
-        setattr(copy, name, deepcopy(value, memo))
-    return copy
 
 
 def install() -> None:
@@ -75,7 +59,8 @@ def install() -> None:
         "__dlpack__": _dlpack.dlpack,
         "__dlpack_device__": _dlpack.dlpack_device,
         "__reduce_ex__": _reduce_ex,
-        "__deepcopy__": _deepcopy,
+        "__copy__": _copying.shallow_copy,
+        "__deepcopy__": _copying.deep_copy,
         "histogram": histogram,
         "new": _legacy.new,
         "type": _legacy.convert_or_name,

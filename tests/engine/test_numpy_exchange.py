@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+from collections import deque
 
 import numpy as np
 import pytest
@@ -160,6 +161,15 @@ def test_numpy_says_how_to_get_past_a_gradient_or_bfloat16():
             ([np.ones(2, "i4")] * 2, tg.int32),
         ],
         ([tg.tensor(1.0), tg.tensor(2.0)], tg.float32),
+        ([tg.tensor(1.0).double(), 0.1], tg.float64),
+        ([np.float32(1), 2.0], tg.float32),
+        ([np.float64(1), 0.1], tg.float64),
+        ([np.int64(1), 2.5], tg.float32),
+        ([np.int32(1), np.float16(2)], tg.float16),
+        ([np.ones(2, "f4"), [1.0, 2]], tg.float32),
+        ([np.ones(2), [0.1, 2]], tg.float64),
+        ([range(2), deque([0.5, 1])], tg.float32),
+        (deque([1.0, 2.0]), tg.float32),
     ],
     ids=repr,
 )
@@ -167,14 +177,6 @@ def test_tensor_infers_the_dtype(data, dtype):
     x = tg.tensor(data)
     assert x.dtype == dtype
     assert_values(x, np.array(data), 0)
-
-
-def test_the_class_takes_data_never_a_size():
-    x = tg.Tensor(3, requires_grad=True)
-    assert (x.shape, x.item(), x.dtype, x.requires_grad) == ((), 3, tg.float32, True)
-    assert tg.Tensor([1, 2]).dtype == tg.float32
-    with pytest.raises(TypeError):
-        tg.Tensor(2, 3)
 
 
 def test_tensor_copies_a_tensor_and_as_tensor_does_not():
@@ -217,11 +219,6 @@ def test_integer_dtypes_that_we_lack_convert_on_request(dtype):
     assert tg.tensor(np.array([1, 127], dtype), dtype=tg.int64).tolist() == [1, 127]
 
 
-def test_a_shape_is_not_taken_as_data():
-    with pytest.raises(TypeError, match=r"tg\.empty"):
-        tg.Tensor(tg.ones(2, 3).shape)
-
-
 @pytest.mark.parametrize(
     "convert",
     [
@@ -241,6 +238,16 @@ def test_any_byte_but_zero_is_true(convert):
 def test_nan_among_numbers_cannot_become_an_integer():
     with pytest.raises((ValueError, OverflowError), match="nan"):
         tg.tensor([1.0, float("nan"), 2.0], dtype=tg.int64)
+
+
+@pytest.mark.parametrize("data", [[np.int64(300)], [np.array([1, -1])], deque([256])], ids=repr)
+def test_an_integer_in_a_list_does_not_wrap(data):
+    with pytest.raises(ValueError, match="does not fit uint8"):
+        tg.tensor(data, dtype=tg.uint8)
+
+
+def test_a_float_in_a_list_does_not_round_the_integers_beside_it():
+    assert tg.tensor([2**62 + 1, -1.5], dtype=tg.int64).tolist() == [2**62 + 1, -1]
 
 
 def test_a_list_of_one_element_tensors_is_a_vector():

@@ -1,5 +1,7 @@
 """Reading and assigning with any key that NumPy takes."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 from hypothesis import given, reject, settings
@@ -114,7 +116,7 @@ def test_advanced_keys(shape, layout, form, as_tensors, data):
 @pytest.mark.parametrize(
     "key",
     [
-        *[True, False, (True, 1), [], ([], []), [True, False, True], range(2), [[0, 1], [2, 0]]],
+        *[True, False, (True, 1), [], ([], []), [True, False, True], range(2), [[0, 1]] * 32],
         *[np.int32(1), np.array(1), np.array([2, 0], np.int32), slice(np.int64(1), 10**30)],
         *[slice(-(10**30), None, 10**30), (0, [1, 1]), ((0, 1), (2, 3))],
     ],
@@ -188,9 +190,35 @@ def test_a_list_of_index_tensors_or_slices_has_an_entry_for_each_dim():
     x = tg.arange(9).view(3, 3)
     assert x[[tg.tensor([0, 1]), tg.tensor([1, 2])]].tolist() == [1, 5]
     assert x[[slice(None), 1]].tolist() == [1, 4, 7]
+    assert x[[..., 1]].tolist() == [1, 4, 7] and x[[None, 1]].tolist() == [[3, 4, 5]]
 
 
-def test_a_list_of_lists_or_of_0d_tensors_is_one_index_as_in_numpy():
-    x = tg.arange(9).view(3, 3)
-    assert_values(x[[[0, 1], [1, 2]]], x.numpy()[[[0, 1], [1, 2]]])
-    assert_values(x[[tg.tensor(2), tg.tensor(0)]], x.numpy()[[2, 0]])
+@pytest.mark.parametrize(
+    "key",
+    [
+        *[[[0, 1], [2, 3]], [(0, 1), (2, 3)], [[0, 1]], [[0, 1], 2], [[0, 1]] * 31],
+        *[[np.array([0, 1]), np.array([2, 3])], [range(2), range(2)], deque([[0, 1], [2, 3]])],
+        *[[tg.tensor(2), tg.tensor(0)], [0, tg.tensor(1)], [np.array(2), np.array(0)]],
+        *[[tg.tensor(True)] * 4, [[True, False, True, False]]],
+    ],
+    ids=lambda key: repr(key)[:40],
+)
+def test_a_list_that_pytorch_and_numpy_read_differently_raises(key):
+    x = tg.zeros(4, 4)
+    for use in (lambda: x[key], lambda: x.__setitem__(key, 1)):
+        with pytest.raises(IndexError, match=r"x\[tuple\(index\)\].*x\[tg.tensor\(index\)\]"):
+            use()
+    assert not x.any()
+
+
+def test_both_readings_of_a_list_of_lists_can_be_spelled():
+    x, index = tg.arange(16).view(4, 4), [[0, 1], [2, 3]]
+    assert x[tuple(index)].tolist() == [2, 7]
+    assert_values(x[tg.tensor(index)], x.numpy()[index])
+    assert_values(x[:, index], x.numpy()[:, index])
+
+
+def test_a_subset_with_a_tensor_of_indices_takes_a_list():
+    data = tg.utils.data.TensorDataset(tg.arange(6).view(3, 2))
+    (rows,) = tg.utils.data.Subset(data, tg.tensor([2, 1, 0]))[[0, 1]]
+    assert rows.tolist() == [[4, 5], [2, 3]]

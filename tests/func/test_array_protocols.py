@@ -115,6 +115,52 @@ def test_copy_true_and_false():
         np.from_dlpack(tg.from_dlpack(array[::-1]), copy=False)
 
 
+class Producer:
+    """Another library's array."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, *, stream=None):  # As before DLPack 1.0.
+        return self.array.__dlpack__()
+
+
+def test_a_library_from_before_dlpack_1_gives_a_read_only_tensor():
+    array = np.arange(3.0)
+    tensor = tg.from_dlpack(Producer(array))
+    assert np.shares_memory(tensor.numpy(), array)
+    with pytest.raises(RuntimeError, match="read-only"):
+        tensor.add_(1)
+    assert tg.from_dlpack(Producer(array), copy=True).add_(1).tolist() == [1, 2, 3]
+
+
+def test_an_array_of_numpy_2_0_stays_writable():
+    class OldArray(np.ndarray):
+        def __dlpack__(self, *, stream=None):
+            return super().__dlpack__()
+
+    array = np.zeros(2).view(OldArray)
+    tg.from_dlpack(array).add_(1)
+    assert array.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("offer", [lambda a: a, Producer], ids=["array", "capsule"])
+@pytest.mark.parametrize("dtype", ["float16", "int32", "float64"])
+@pytest.mark.parametrize("layout", ["contiguous", "transposed", "stepped", "reversed", "0-d"])
+def test_unaligned_memory_is_copied_on_request(layout, dtype, offer):
+    memory = bytearray(1) + np.arange(12, dtype=dtype).tobytes()
+    array = LAYOUTS[layout](np.frombuffer(memory, dtype, offset=1).reshape(3, 4))
+    tensor = tg.from_dlpack(offer(array), copy=True)
+    np.testing.assert_array_equal(tensor.add_(1).numpy(), array + 1, strict=True)
+    for copy in (None, False):
+        with pytest.raises(BufferError, match=r"not aligned.*copy=True"):
+            tg.from_dlpack(offer(array), copy=copy)
+
+
+def test_another_byte_order_is_copied_on_request():
+    assert tg.from_dlpack(np.arange(3, dtype=">f4"), copy=True).tolist() == [0, 1, 2]
+
+
 def test_read_only_memory_stays_so():
     array = np.broadcast_to(np.ones(3), (2, 3))
     tensor = tg.from_dlpack(array)

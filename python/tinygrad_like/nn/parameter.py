@@ -19,6 +19,8 @@ def _data_for(kind: str, data: Tensor | None) -> Tensor:
 class Parameter(Tensor):
     """A tensor that a module trains. It shares memory with `data`."""
 
+    _copies_grad = False  # A deep copy of a model starts without gradients.
+
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         return Tensor._wrap(cls, _data_for("Parameter", data), requires_grad)
 

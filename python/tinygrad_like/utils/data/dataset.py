@@ -67,7 +67,8 @@ class Subset(Dataset[Item]):
 
     def __getitem__(self, index: Any) -> Item:
         if isinstance(index, list):
-            return self.dataset[[self.indices[i] for i in index]]
+            chosen = (self.indices[i] for i in index)  # A list of 0-d tensors would be ambiguous.
+            return self.dataset[[i.tolist() if isinstance(i, Tensor) else i for i in chosen]]
         return self.dataset[self.indices[index]]
 
     def __getitems__(self, indices: list[Any]) -> Any:
