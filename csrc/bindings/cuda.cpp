@@ -73,8 +73,10 @@ void bind_cuda(py::module_& module) {
       "cuda_current_device", [] { return gpu_at(-1).device().index; },
       "The GPU that 'cuda' means on this thread.");
   module.def(
-      "cuda_set_device", [](int index) { current_gpu = gpu_at(index).device().index; },
-      py::arg("index"), "Sets the GPU that 'cuda' means on this thread.");
+      "cuda_set_device",
+      [](int index) { return std::exchange(current_gpu, gpu_at(index).device().index); },
+      py::arg("index"),
+      "Sets the GPU that 'cuda' means on this thread, and returns the one before.");
   module.def(
       "cuda_name", [](int index) { return gpu_at(index).name(); }, py::arg("index"),
       "A GPU's name. Here and below, -1 is the current one.");

@@ -26,12 +26,28 @@ void take_back_lock(void* state) {
   }
 }
 
-py::list finish_profile() {
-  jit::run_own_queue();
+bool set_profiling(py::dict record, bool enabled) {
+  if (enabled) {
+    jit::run_own_queue();
+    start_profile();
+    record.clear();
+    return false;
+  }
+  try {
+    jit::run_own_queue();
+  } catch (...) {
+    stop_profile();
+    throw;
+  }
   py::list rows;
   for (const ProfileEvent& e : stop_profile())
     rows.append(py::make_tuple(e.name, e.shapes, e.start, e.duration, e.worker, e.flops, e.bytes));
-  return rows;
+  record["events"] = rows;
+  return true;
+}
+
+py::object autocast_object(std::optional<DType> dtype) {
+  return dtype ? borrow(dtype_object(*dtype)) : py::none();
 }
 
 }  // namespace
@@ -72,21 +88,18 @@ void bind_runtime(py::module_& module) {
         if (dtype && !is_half(*dtype))
           fail(Fault::DType, "autocast: needs float16 or bfloat16, got ", *dtype);
         autocast::is_used |= dtype.has_value();
-        autocast::dtypes[int(device.type)] = dtype;
+        return autocast_object(std::exchange(autocast::dtypes[int(device.type)], dtype));
       },
-      "Sets the half float of this thread's products on a type of device; None turns that off.");
+      "Sets the half float of this thread's products on a type of device, or None; returns the one "
+      "before.");
   def_internal(
       module, "get_autocast", "device_type",
-      [](Device device) {
-        const auto dtype = autocast::dtypes[int(device.type)];
-        return dtype ? borrow(dtype_object(*dtype)) : py::none();
-      },
+      [](Device device) { return autocast_object(autocast::dtypes[int(device.type)]); },
       "What set_autocast set.");
-  module.def(
-      "start_profile", [] { jit::run_own_queue(), start_profile(); }, "Starts timing kernels.");
-  module.def("stop_profile", finish_profile,
-             "Stops, and gives (name, shapes, start ns, duration ns, worker, flops, bytes) for "
-             "each kernel.");
+  module.def("set_profiling", set_profiling, py::arg("record"), py::arg("enabled"),
+             "Starts or stops timing kernels, and returns the setting before. At the stop, "
+             "record['events'] gets (name, shapes, start ns, duration ns, worker, flops, bytes) "
+             "for each kernel.");
   module.def(
       "set_decomposed", [](bool enabled) { decompose_fused_ops = enabled; }, py::arg("enabled"),
       "Runs every fused op through its decomposition, for tests.");

@@ -21,14 +21,13 @@ const Level& to_level(py::handle object) {
 // In the order of Level::Randomness.
 constexpr std::array<std::string_view, 3> kRandomnessNames{"error", "same", "different"};
 
-py::object enter_vmap(int64_t size, std::string_view randomness) {
+py::object new_level(int64_t size, std::string_view randomness) {
   const auto found = std::ranges::find(kRandomnessNames, randomness);
   if (found == kRandomnessNames.end()) {
     fail(Fault::Value, "vmap: randomness must be 'error', 'same' or 'different', got '", randomness,
          "'");
   }
-  active_levels.push_back({++epoch, size, Level::Randomness(found - kRandomnessNames.begin())});
-  return py::cast(Level(active_levels.back()));
+  return py::cast(Level{++epoch, size, Level::Randomness(found - kRandomnessNames.begin())});
 }
 
 // No write to a result may reach the function's other tensors, since autograd would not see it.
@@ -63,11 +62,14 @@ void bind_transforms(py::module_& module) {
       .def_property_readonly(
           "randomness", [](const Level& self) { return kRandomnessNames[int(self.randomness)]; });
 
-  def_internal(module, "enter_vmap", "size, randomness", enter_vmap,
-               "Begins a vmap, and returns its level.");
+  def_internal(module, "new_level", "size, randomness", new_level, "The level of a new vmap.");
+  def_internal(
+      module, "enter_vmap", "level",
+      [](py::handle level) { active_levels.push_back(to_level(level)); }, "Begins a vmap.");
   def_internal(
       module, "leave_vmap", "level",
-      [](py::handle level) { std::erase(active_levels, to_level(level)); }, "Ends a vmap.");
+      [](py::handle level) { std::erase(active_levels, to_level(level)); },
+      "Ends a vmap, if it has begun.");
   def_internal(
       module, "batch_levels", "input",
       [](const Tensor& x) { return py::cast(levels_of(x.view())); },

@@ -18,7 +18,8 @@ int64_t now() {
 }  // namespace
 
 void start_profile() {
-  if (profiling.exchange(true)) fail(Fault::Runtime, "profile: another profile is already running");
+  if (profiling.exchange(true))
+    fail(Fault::Runtime, "profile: another profile is recording; end that one first");
 }
 
 std::vector<ProfileEvent> stop_profile() {

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections import defaultdict
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 from tinygrad_like import _C
-
-_recording = threading.Lock()
 
 
 class Event(NamedTuple):
@@ -24,30 +21,20 @@ class Event(NamedTuple):
     bytes: float
 
 
-class profile:
+class profile(_C.Mode):
     """Records the kernels that run, in any thread, during a `with` block. Print it afterwards."""
 
+    _exchange = staticmethod(_C.set_profiling)
+
     def __init__(self) -> None:
-        self._events: list[Event] | None = None
-
-    def __enter__(self) -> Self:
-        if not _recording.acquire(blocking=False):
-            raise RuntimeError("profile: another profile is recording; end that one first")
-        self._events = None
-        _C.start_profile()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        try:
-            self._events = [Event(*event) for event in _C.stop_profile()]
-        finally:
-            _recording.release()
+        self._record: dict[str, Any] = {}
+        self._arguments = (self._record, True)
 
     def events(self) -> list[Event]:
         """Every kernel run that was recorded."""
-        if self._events is None:
+        if "events" not in self._record:
             raise RuntimeError("profile: the results are ready once the `with` block has ended")
-        return self._events
+        return [Event(*event) for event in self._record["events"]]
 
     def table(self, *, by_shape: bool = False) -> str:
         """A row for each kernel, or for each kernel and its shapes, with the slowest first."""

@@ -1,9 +1,7 @@
 """Switching mixed precision on and off, for one thread and one kind of device."""
 
 import contextlib
-import copy
 import warnings
-from typing import Self
 
 from tinygrad_like import _C
 
@@ -30,12 +28,14 @@ def get_autocast_dtype(device_type: str) -> _C.dtype:
     return _C.get_autocast(device_type) or _DEFAULT_DTYPES[device_type]
 
 
-class autocast(contextlib.ContextDecorator):
+class autocast(_C.Mode, contextlib.ContextDecorator):
     """Runs matrix products, convolutions and attention in `dtype`; a context or a decorator.
 
     Parameters stay in float32, as do norms, softmax and losses. Call `backward()` outside.
     `cache_enabled` is a hint that cannot change a result.
     """
+
+    _exchange = staticmethod(_C.set_autocast)
 
     def __init__(
         self,
@@ -50,18 +50,4 @@ class autocast(contextlib.ContextDecorator):
             raise TypeError(f"autocast: dtype must be float16 or bfloat16, got {dtype!r}")
         self.device = device_type
         # Scripts pass float32 to turn it off.
-        self._dtype = dtype if enabled and dtype is not _C.float32 else None
-        self._before: tuple[_C.dtype | None, ...] = ()
-
-    def __enter__(self) -> Self:
-        before = _C.get_autocast(self.device)
-        _C.set_autocast(self.device, self._dtype)
-        self._before += (before,)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        _C.set_autocast(self.device, self._before[-1])
-        self._before = self._before[:-1]
-
-    def _recreate_cm(self) -> Self:
-        return copy.copy(self)  # Several threads may be inside a decorated function.
+        self._arguments = (device_type, dtype if enabled and dtype is not _C.float32 else None)

@@ -3,6 +3,7 @@
 import os
 import sys
 from types import FrameType
+from typing import Self
 
 from tinygrad_like import _C
 
@@ -25,28 +26,23 @@ def users_line() -> str:
     return line.encode(errors="backslashreplace").decode()
 
 
-class set_detect_anomaly:
+class set_detect_anomaly(_C.ImmediateMode):
     """Turns anomaly detection on or off for this thread: at once, or for a `with` block."""
 
-    def __init__(self, mode: bool) -> None:
-        self._before = _C.set_anomaly_enabled(mode)
+    _exchange = staticmethod(_C.set_anomaly_enabled)
 
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *exception: object) -> None:
-        _C.set_anomaly_enabled(self._before)
+    def __new__(cls, mode: bool) -> Self:
+        self = super().__new__(cls)
+        self._arguments = (mode,)
+        return self
 
 
-class detect_anomaly:
+class detect_anomaly(_C.Mode):
     """In this block, the first op that makes a NaN or an infinity from finite inputs raises.
 
     That holds for derivatives too, and the error names the line that called the op. Every result
     is read, so it is slow.
     """
 
-    def __enter__(self) -> None:
-        self._before = _C.set_anomaly_enabled(True)
-
-    def __exit__(self, *exception: object) -> None:
-        _C.set_anomaly_enabled(self._before)
+    _exchange = staticmethod(_C.set_anomaly_enabled)
+    _arguments = (True,)

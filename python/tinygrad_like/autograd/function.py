@@ -66,8 +66,9 @@ class Function:
         """Runs `forward`, and records `backward` as its derivative."""
         inputs = [value if isinstance(value, Tensor) else None for value in arguments]
         ctx = FunctionCtx(tuple([x is not None and x.requires_grad for x in inputs]))
-        was_recording = _C.set_grad_enabled(False)
+        was_recording = _C.is_grad_enabled()
         try:
+            _C.set_grad_enabled(False)
             result = cls._run_forward(ctx, arguments)
         finally:
             _C.set_grad_enabled(was_recording)

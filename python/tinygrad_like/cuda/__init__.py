@@ -60,18 +60,13 @@ def set_device(device: DeviceLike) -> None:
     _C.cuda_set_device(_index(device))
 
 
-class device:
+class device(_C.Mode):
     """Sets the current GPU inside a `with` block."""
 
+    _exchange = staticmethod(_C.cuda_set_device)
+
     def __init__(self, device: DeviceLike) -> None:
-        self._index = _index(device)
-
-    def __enter__(self) -> None:
-        self._before = current_device()
-        _C.cuda_set_device(self._index)
-
-    def __exit__(self, *exception: object) -> None:
-        _C.cuda_set_device(self._before)
+        self._arguments = (_index(device),)
 
 
 def get_device_properties(device: DeviceLike = None) -> DeviceProperties:

@@ -1,5 +1,6 @@
 """Gradients, and products with a Jacobian from either side."""
 
+import contextvars
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tinygrad_like import _C, _tree
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like.autograd.function import transposing
+from tinygrad_like.autograd.grad_mode import enable_grad
 
 AnyFunction = Callable[..., Any]
 Argnums = int | tuple[int, ...]
@@ -22,11 +24,8 @@ class Recording:
         self.op = op
         self.inputs: list[Tensor] = []
         self.primals = tuple([_tree.map_leaves(self._track, primal) for primal in primals])
-        was_recording = _C.set_grad_enabled(True)
-        try:
+        with enable_grad():
             result = func(*self.primals)
-        finally:
-            _C.set_grad_enabled(was_recording)
         if has_aux and not (isinstance(result, tuple) and len(result) == 2):
             raise RuntimeError(f"{op}: with has_aux=True the function must return (output, aux)")
         self.output: Any = result[0] if has_aux else result
@@ -34,7 +33,7 @@ class Recording:
         self.outputs: list[Tensor] = _tree.leaves(self.output)
         for output in self.outputs:
             self._require_floats("outputs", output)
-        self._is_nested = was_recording and _C.depends_on_older(self.outputs, self.inputs)
+        self._is_nested = _C.is_grad_enabled() and _C.depends_on_older(self.outputs, self.inputs)
 
     def _require_floats(self, role: str, leaf: Any) -> None:
         if not (isinstance(leaf, Tensor) and leaf.is_floating_point()):
@@ -85,12 +84,10 @@ class Recording:
         Pulling back is linear in the cotangents, so its own derivative is its transpose.
         """
         cotangents = [_C.zeros_like(output, requires_grad=True) for output in self.outputs]
-        was_recording, token = _C.set_grad_enabled(True), transposing.set(True)
-        try:
-            gradients = self.pull_back(cotangents)
-        finally:
-            transposing.reset(token)
-            _C.set_grad_enabled(was_recording)
+        context = contextvars.copy_context()  # Nothing is left to reset, so Ctrl-C cannot skip it.
+        context.run(transposing.set, True)
+        with enable_grad():
+            gradients = context.run(self.pull_back, cotangents)
         return lambda tangents: self._derivatives(gradients, tangents, cotangents, True)
 
     def matched(self, role: str, model: Any, given: Any) -> list[Tensor]:

@@ -49,9 +49,12 @@ def functional_call(
 
     try:
         put(given)
-        return module(*(args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
-    finally:
+        result = module(*(args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+        put(before)  # Not in a `finally`, where Ctrl-C could cut it short.
+    except BaseException:
         put(before)
+        raise
+    return result
 
 
 def _merged(dicts: Values | Sequence[Values]) -> dict[str, Tensor]:

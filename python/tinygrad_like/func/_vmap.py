@@ -75,8 +75,9 @@ def vmap(
         for first, last in bounds:
             if random_state is not None:
                 set_rng_state(random_state)
-            level = _C.enter_vmap(last - first, randomness)
+            level = _C.new_level(last - first, randomness)
             try:
+                _C.enter_vmap(level)
                 for i, stack in stacks.items():
                     part = stack if len(bounds) == 1 else stack[first:last]
                     leaves[i] = _C.add_batch(part, level, True)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
-from tinygrad_like._C import Expr, Tensor, update_parameters, zero_grad
+from tinygrad_like._C import Expr, Tensor, float32, update_parameters, zero_grad
+from tinygrad_like._precision import HALVES, widened
 from tinygrad_like.autograd import enable_grad
 from tinygrad_like.optim._rollback import all_or_nothing
 
@@ -25,11 +26,6 @@ def evaluate(closure: Closure) -> Any:
     """Call a closure that computes gradients, even from inside `no_grad`."""
     with enable_grad():
         return closure()
-
-
-def widened(tensor: Tensor) -> Tensor:
-    """A 16-bit float tensor as float32, in which its state is kept; any other as it is."""
-    return tensor.float() if tensor.is_floating_point() and tensor.element_size() == 2 else tensor
 
 
 def average_square(average: Expr | float, value: Expr, decay: float) -> Expr:
@@ -246,7 +242,7 @@ class Optimizer:
 def _copy_like(param: Tensor, value: Any) -> Any:
     if isinstance(value, Tensor):
         # A subclass's own `step` may keep float32 state for a 16-bit parameter.
-        is_master = param.element_size() == 2 and value.element_size() == 4
+        is_master = param.dtype in HALVES and value.dtype is float32
         dtype = param.dtype if value.is_floating_point() and not is_master else value.dtype
         return value.detach().to(device=param.device, dtype=dtype).clone()
     if type(value) in (list, tuple):

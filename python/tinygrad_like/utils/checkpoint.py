@@ -61,11 +61,13 @@ def checkpoint(
 
     def again() -> None:
         now = _Settings(function)
-        then.restore()
         try:
+            then.restore()
             function(*same_args, **same_kwargs)
-        finally:
+            now.restore()  # Not in a `finally`, where Ctrl-C could cut it short.
+        except BaseException:
             now.restore()
+            raise
 
     result = _C.run_checkpointed(functools.partial(function, *args, **kwargs), again)
     if any(tensor.grad_fn != history for tensor, history in zip(tensors, histories, strict=True)):
