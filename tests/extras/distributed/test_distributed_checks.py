@@ -4,12 +4,12 @@ import functools
 
 import pytest
 
-from extras.distributed import collective_checks, training_checks
+from extras.distributed import collective_checks, drift_checks, training_checks
 from extras.distributed.launching import checks_in, finish, start
 
 CHECKS = [
     pytest.param(module.__name__, name, id=name)
-    for module in (collective_checks, training_checks)
+    for module in (collective_checks, drift_checks, training_checks)
     for name in checks_in(vars(module))
 ]
 

@@ -44,6 +44,20 @@ def test_an_event_in_one_rank_ends_the_job(fails, event, workers, message):
     assert output.count("has died") == message.count("has died"), output
 
 
+def test_a_rank_that_changes_its_rate_ends_the_job(fails):
+    code = """
+    model = DDP(nn.Linear(2, 2))
+    optimizer = tg.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(110):
+        if rank == 1 and step == 10:
+            optimizer.param_groups[0]["lr"] = 0.001
+        optimizer.zero_grad()
+        model(tg.ones(2)).sum().backward()
+        optimizer.step()
+    """
+    assert "weights differ:\n  rank 1: 'weight' is up to" in fails(2, script(code))
+
+
 def test_an_exception_ends_ranks_that_are_not_in_a_collective(fails):
     assert "ZeroDivisionError" in fails(2, script("time.sleep(3600) if rank else 1 / 0"))
 

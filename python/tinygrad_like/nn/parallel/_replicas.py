@@ -24,20 +24,6 @@ def require_same_model(world: World, module: Module, with_buffers: bool) -> None
         raise DistError(f"DistributedDataParallel: the ranks built different models:{report}")
 
 
-def require_same_values(world: World, parameters: list[Tensor]) -> None:
-    """Raises on every rank unless all hold the same bits."""
-    import zlib
-
-    sums = [_C.with_buffers([p.detach().cpu().contiguous()], False, zlib.crc32) for p in parameters]
-    with world.call("the first backward() through DistributedDataParallel"):
-        checksums = world.gather_texts(f"checksum {hash(tuple(sums)) % 2**32:08x}")
-    if len(set(checksums)) > 1:
-        raise DistError(
-            f"DistributedDataParallel: the ranks' weights differ:{by_rank(checksums)}\nThey were "
-            "changed after wrapping. Load or initialise them before that, or alike on every rank."
-        )
-
-
 @no_grad()
 def copy_from_rank_0(world: World, tensors: Iterable[Tensor], bucket_bytes: float) -> None:
     """Gives every rank's tensors the values of rank 0's."""

@@ -15,6 +15,7 @@ from tinygrad_like.distributed._group import get_world_size, is_initialized, wor
 from tinygrad_like.nn._arguments import Device
 from tinygrad_like.nn.modules.module import Module
 from tinygrad_like.nn.parallel import _replicas
+from tinygrad_like.nn.parallel._drift import DriftCheck
 
 _NAME = "DistributedDataParallel"
 
@@ -104,7 +105,7 @@ class _Averager:
         self.with_buffers = with_buffers
         self.hooks: list[_C.HookHandle] = []
         self.is_due = False
-        self.is_verified = False
+        self.drift = DriftCheck()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"hooks": []}
@@ -140,9 +141,6 @@ class _Averager:
         self.stop_watching()
         buffers = list(self.module.buffers()) if self.with_buffers else []
         world = world_for(_NAME)
-        if not self.is_verified:  # Catches a checkpoint that only one rank has loaded.
-            _replicas.require_same_values(world, self.parameters)
-            self.is_verified = True
         # Python hashes a tuple of numbers alike in every process.
         sizes = [(t.numel(), t.itemsize, t.dtype is _C.float16) for t in self.parameters + buffers]
         checksum = hash(tuple(sizes)) % 2**32
@@ -150,7 +148,9 @@ class _Averager:
         is_used = [parameter.grad is not None for parameter in self.parameters]
         # So that a slow rank is waited for at the roll call, and not in the middle of a transfer.
         _C.run_jit_queue()
+        self.drift.before_step(world, self.module, call)
         with world.call(call, note=hash(tuple(is_used))) as all_use_the_same:
+            self.drift.count_step()
             if not all_use_the_same:
                 is_used = _replicas.on_any_rank(world, is_used)
             used = itertools.compress(self.parameters, is_used)  # The others' .grad stays None.
