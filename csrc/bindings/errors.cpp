@@ -47,7 +47,9 @@ void raise_current_exception() {
   } catch (const std::length_error&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
+    // pybind11 throws a runtime_error when Python has no memory for an object.
+    if (!PyErr_ExceptionMatches(PyExc_MemoryError))
+      PyErr_SetString(PyExc_RuntimeError, error.what());
   }
 }
 

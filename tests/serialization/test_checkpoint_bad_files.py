@@ -63,13 +63,22 @@ def test_a_header_size_that_looks_like_a_pickle():
         from_bytes(data[:-1])
 
 
-def test_a_file_cut_at_any_byte_or_too_long():
+@pytest.fixture(params=["file object", "path"])
+def load(request, tmp_path):
+    def from_path(data):
+        (tmp_path / "file").write_bytes(data)
+        return tg.load(tmp_path / "file")
+
+    return from_path if request.param == "path" else from_bytes
+
+
+def test_a_file_cut_at_any_byte_or_too_long(load):
     data = sample()
     for damaged in [data + b"\0", *(data[:length] for length in range(1, len(data)))]:
         with pytest.raises(FormatError, match="truncated"):
-            from_bytes(damaged)
+            load(damaged)
     with pytest.raises(FormatError, match=r"empty.*seek\(0\)"):
-        from_bytes(b"")
+        load(b"")
 
 
 def test_a_changed_byte_raises_nothing_but_a_format_error():
@@ -94,6 +103,10 @@ def test_a_newer_version_asks_for_an_upgrade():
         {"shape": [2**40], "data_offsets": [0, 2**40]},
         {"shape": [2**62, 2**62]},
         {"shape": [-1]},
+        {"shape": [-1, -1]},
+        {"shape": [True]},
+        {"shape": [1.0]},
+        {"data_offsets": [0, 1, 1]},
         {"shape": [1] * 17},
         {"shape": [1] * 1000},
         {"data_offsets": [1, 0]},
@@ -103,9 +116,28 @@ def test_a_newer_version_asks_for_an_upgrade():
     ],
     ids=lambda entry: str(entry)[:40],
 )
-def test_impossible_tensors(entry):
+def test_impossible_tensors(entry, load):
     with pytest.raises(FormatError):
-        from_bytes(raw_file({"x": BYTE | entry}, b"\1"))
+        load(raw_file({"x": BYTE | entry}, b"\1"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        [BYTE],
+        {"x": 1},
+        {"x": BYTE, "y": BYTE},
+        {"x": BYTE | {"data_offsets": [1, 2]}},
+        {"x": BYTE, "y": VAST | {"shape": [2**62, 0]}},
+        {"x": BYTE, "__metadata__": ["text"]},
+        {"x": BYTE, "__metadata__": {"tinygrad_like": 1}},
+    ],
+    ids=range(7),
+)
+def test_impossible_headers(header, load):
+    for data in (b"\1", b"\1\1"):
+        with pytest.raises(FormatError, match="damaged"):
+            load(raw_file(header, data))
 
 
 @pytest.mark.parametrize("size", [2**64 - 1, 2**40, 99_999_999])

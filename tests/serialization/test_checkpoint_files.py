@@ -1,6 +1,7 @@
 """A save never harms the file that is already there."""
 
 import errno
+import gzip
 import io
 import os
 import signal
@@ -11,7 +12,8 @@ import sys
 import pytest
 
 import tinygrad_like as tg
-from serialization.checkpoint_support import from_bytes
+from serialization.checkpoint_support import from_bytes, to_bytes
+from tinygrad_like.serialization import _container
 
 
 @pytest.fixture
@@ -144,6 +146,51 @@ def test_a_file_that_takes_a_few_bytes_at_a_time():
     file = Slow()
     tg.save(tg.arange(9), file)
     assert from_bytes(file.getvalue()).tolist() == list(range(9))
+
+
+def test_a_file_that_gives_a_few_bytes_at_a_time_and_can_only_read():
+    class Trickle:
+        def read(self, count):
+            return source.read(min(count, 3))
+
+    source = io.BytesIO(to_bytes([tg.arange(9), tg.ones(2)]))
+    assert [tensor.tolist() for tensor in tg.load(Trickle())] == [list(range(9)), [1, 1]]
+
+
+def test_a_file_may_keep_what_it_is_given():
+    class Keeper(list):
+        write = list.append
+
+    kept, tensor = Keeper(), tg.ones(3)
+    tg.save(tensor, kept)
+    tensor.zero_()
+    assert from_bytes(b"".join(kept)).tolist() == [1, 1, 1]
+
+
+def test_a_compressed_file(old):
+    with gzip.open(old, "wb") as file:
+        tg.save([tg.ones(2), tg.arange(2)], file)
+    with gzip.open(old) as file:
+        assert [tensor.tolist() for tensor in tg.load(file)] == [[1, 1], [0, 1]]
+
+
+def test_a_tensor_that_changes_during_the_save_is_an_error_and_not_a_mixture():
+    class TrainedMeanwhile(io.BytesIO):
+        def write(self, data):
+            weight.add_(1)
+            return super().write(data)
+
+    weight = tg.zeros(3)
+    with pytest.raises(RuntimeError, match=r"'w' changed while.*deepcopy"):
+        tg.save({"w": weight}, TrainedMeanwhile())
+
+
+def test_a_header_that_is_too_large_is_refused_before_anything_is_written(monkeypatch):
+    monkeypatch.setattr(_container, "MAX_HEADER_BYTES", 1000)
+    file = io.BytesIO()
+    with pytest.raises(ValueError, match=r"header.*as tensors"):
+        tg.save(list(range(1000)), file)
+    assert not file.getvalue()
 
 
 def test_bad_destinations(old):

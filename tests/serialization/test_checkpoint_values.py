@@ -1,6 +1,7 @@
 """What goes into a checkpoint comes out the same."""
 
 import argparse
+import json
 import math
 import random
 from collections import Counter, OrderedDict, defaultdict, namedtuple
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 import tinygrad_like as tg
 from serialization.checkpoint_support import exactly, from_bytes, raw_file, round_trip, to_bytes
 from tinygrad_like import nn
+from tinygrad_like.serialization import _writer
 
 DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 LAYOUTS = {
@@ -65,6 +67,20 @@ def test_the_same_object_gives_the_same_bytes():
 def test_tensors_of_any_dtype_and_layout(dtype, layout):
     tensor = layout((tg.arange(12) % 5).to(getattr(tg, dtype)).view(3, 4))
     assert exactly(round_trip(tensor)) == exactly(tensor)
+
+
+@pytest.mark.parametrize("piece_bytes", [8, 24, 100, 500])
+def test_the_bytes_do_not_depend_on_the_size_of_the_pieces(piece_bytes, monkeypatch):
+    tg.manual_seed(0)
+    images = nn.functional.conv2d(tg.randn(2, 3, 6, 7), tg.randn(4, 3, 2, 2))  # a hidden layout
+    block = tg.randn(3, 5, 7)
+    values = [images, block.bfloat16(), block.permute(2, 0, 1), block[:1].expand(4, 5, 7)]
+    values += [block > 0, block.double().numpy()[::-1].T]
+    whole = to_bytes(values)
+    assert exactly(from_bytes(whole)) == exactly(values)
+    monkeypatch.setattr(_writer, "PIECE_BYTES", piece_bytes)
+    values[0] = nn.functional.max_pool2d(images, 1)
+    assert to_bytes(values) == whole
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
@@ -125,6 +141,18 @@ def test_a_result_of_operations_comes_back_as_a_leaf():
     assert (loaded.tolist(), loaded.requires_grad, loaded.is_leaf) == ([3, 3], True, True)
 
 
+def test_pending_values_inside_jit():
+    @tg.jit
+    def saved_and_loaded(x):
+        y = x * 2
+        loaded = round_trip([y.T, y > 2])
+        y.add_(1)
+        return loaded[0] + loaded[1]
+
+    for _ in range(3):
+        assert saved_and_loaded(tg.arange(4.0).view(2, 2)).tolist() == [[0, 4], [3, 7]]
+
+
 def tied_model():
     model = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3))
     model[1].weight = model[0].weight
@@ -167,9 +195,21 @@ def test_the_safetensors_library_opens_a_state_dict_with_all_its_names():
     assert {k: v.tolist() for k, v in theirs.items()} == {k: v.tolist() for k, v in state.items()}
 
 
+def test_other_loaders_find_the_format_key_and_aligned_elements(tmp_path):
+    state = {name: tg.ones(3).to(getattr(tg, name)) for name in DTYPES}
+    tg.save(state, tmp_path / "state")
+    with safetensors.safe_open(tmp_path / "state", "numpy") as file:
+        assert (file.metadata()["format"], set(file.keys())) == ("pt", set(state))
+    data = to_bytes(state)
+    origin = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:origin])
+    assert all((origin + header[k]["data_offsets"][0]) % v.itemsize == 0 for k, v in state.items())
+
+
 def test_a_file_of_the_safetensors_library_opens_here():
     names = ["bool", "uint8", "int8", "int16", "uint16", "uint32", "int64", "float16", "float64"]
     arrays = {name: np.array([[0, 1, -3]]).astype(name) for name in names}
+    arrays["int32"] = np.zeros((0, 2), np.int32)
     loaded = from_bytes(safetensors.numpy.save(arrays, metadata={"format": "np"}))
     assert {k: v.tolist() for k, v in loaded.items()} == {k: v.tolist() for k, v in arrays.items()}
     widened = {k: v.dtype.name for k, v in loaded.items() if v.dtype.name != k}

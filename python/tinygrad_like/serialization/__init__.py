@@ -2,9 +2,11 @@
 
 import io
 import os
+import stat
+from collections.abc import Callable
 from typing import IO, Any
 
-from tinygrad_like.serialization import _container, _files
+from tinygrad_like.serialization import _files, _reader, _writer
 from tinygrad_like.serialization._container import FormatError
 from tinygrad_like.serialization._decode import Decoder, MapLocation
 from tinygrad_like.serialization._encode import Encoder
@@ -22,11 +24,11 @@ def save(obj: object, f: File) -> None:
     _check_file("save(obj, f)", f, "write")
     encoder = Encoder()
     tree = encoder.encode(obj)
-    data = _container.pack(encoder.entries, tree)
+    pieces = _writer.pieces(encoder.entries, tree)
     if isinstance(f, str | os.PathLike):
-        _files.replace_file(f, data)
+        _files.replace_file(f, pieces)
     else:
-        _files.write_all(f, data)
+        _files.write_all(f, pieces)
 
 
 def load(f: File, map_location: MapLocation = None, *, weights_only: bool | None = None) -> Any:
@@ -38,14 +40,18 @@ def load(f: File, map_location: MapLocation = None, *, weights_only: bool | None
     _check_file("load(f)", f, "read")
     if isinstance(f, str | os.PathLike):
         with open(f, "rb") as file:
-            return _load(file, _files.own_path(file), map_location)
-    return _load(f, None, map_location)
+            is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            read = _reader.from_regular_file if is_regular else _reader.from_stream
+            return _load(file, read, map_location)
+    return _load(f, _reader.from_stream, map_location)
 
 
-def _load(file: IO[bytes], path: str | None, map_location: MapLocation) -> Any:
+def _load(
+    file: IO[bytes], read: Callable[[Any], _reader.Contents], map_location: MapLocation
+) -> Any:
     try:
-        entries, tree = _container.unpack(file, path)
-        return Decoder(entries, map_location).decode(tree)
+        contents = read(file)
+        return Decoder(contents, map_location).decode(contents.tree)
     except FormatError as error:
         name = getattr(file, "name", "the file")
         raise FormatError(f"load: cannot read {name}: {error}") from None

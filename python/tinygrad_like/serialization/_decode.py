@@ -11,6 +11,7 @@ from tinygrad_like._C import Tensor
 from tinygrad_like.nn.parameter import Parameter
 from tinygrad_like.serialization._container import DTYPE_NAMES, Entry, FormatError
 from tinygrad_like.serialization._encode import COLLECTIONS, MAPPINGS
+from tinygrad_like.serialization._reader import Contents
 
 Device = str | _C.device
 MapLocation = Device | dict[str, Device] | Callable[[Tensor, str], Tensor | None] | None
@@ -22,8 +23,9 @@ WIDER = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"
 class Decoder:
     """Rebuilds the object of one checkpoint. Each entry is read once, which keeps ties."""
 
-    def __init__(self, entries: dict[str, Entry], map_location: MapLocation) -> None:
-        self._entries, self._map_location = entries, map_location
+    def __init__(self, contents: Contents, map_location: MapLocation) -> None:
+        self._entries, self._read = dict(contents.entries), contents.read
+        self._map_location = map_location
         self._tensors: dict[str, Tensor] = {}
         self._leaves: dict[tuple[str, str, bool], Tensor] = {}
         self._arrays: dict[str, np.ndarray[Any, Any]] = {}
@@ -43,7 +45,7 @@ class Decoder:
                 return self._leaf(name, kind, node)
             case {"type": "numpy_array", "name": str(name)}:
                 if name not in self._arrays:
-                    self._arrays[name] = _build(node, _to_array, self._take(name))
+                    self._arrays[name] = _build(node, _to_array, *self._take(name))
                 return self._arrays[name]
             case {"type": "numpy_scalar", "dtype": str(dtype), "value": value}:
                 return _build(node, _to_scalar, dtype, self.decode(value))
@@ -53,8 +55,8 @@ class Decoder:
 
     def _leaf(self, name: str, kind: str, node: dict[str, Any]) -> Tensor:
         if name not in self._tensors:
-            device = str(_build(node, _C.device, node.get("device", "cpu")))
-            self._tensors[name] = self._place(_build(node, _to_tensor, self._take(name)), device)
+            device = str(_build(node, _C.device, node["device"])) if "device" in node else "cpu"
+            self._tensors[name] = self._place(_build(node, _to_tensor, *self._take(name)), device)
         tensor, requires_grad = self._tensors[name], node.get("requires_grad") is True
         if requires_grad and not tensor.dtype.is_floating_point:
             raise _invalid(node, "only floats can require a gradient")
@@ -66,14 +68,11 @@ class Decoder:
                 self._leaves[key] = tensor.detach().requires_grad_(requires_grad)
         return self._leaves[key]
 
-    def _take(self, name: str) -> Entry:
-        """Hand over an entry, which no other value can then claim."""
+    def _take(self, name: str) -> tuple[Entry, Tensor]:
+        """Hand over an entry and its bytes, which no other value can then claim."""
         if name not in self._entries:
             raise FormatError(f"its metadata refers to a tensor {reprlib.repr(name)} that it lacks")
-        entry = self._entries.pop(name)
-        if entry["dtype"] not in DTYPE_NAMES:
-            raise FormatError(f"{name!r} has the unsupported dtype {entry['dtype']}")
-        return entry
+        return self._entries.pop(name), self._read(name)
 
     def _place(self, tensor: Tensor, saved_device: str) -> Tensor:
         where = self._map_location
@@ -83,8 +82,9 @@ class Decoder:
             where = None
         elif isinstance(where, dict):
             where = where.get(saved_device)
+        where = saved_device if where is None else where
         try:
-            return tensor.to(_C.device(saved_device if where is None else where))
+            return tensor if where == "cpu" else tensor.to(_C.device(where))
         except RuntimeError as error:
             error.add_note('To load this checkpoint on the CPU, pass map_location="cpu".')
             raise
@@ -108,27 +108,25 @@ def _to_dict(items: list[Any]) -> dict[Any, Any]:
     return dict(items)
 
 
-def _to_array(entry: Entry) -> np.ndarray[Any, Any]:
-    is_bool = entry["dtype"] == "BOOL"
-    array = np.empty(entry["shape"], np.uint8 if is_bool else DTYPE_NAMES[entry["dtype"]])
-    entry["fill"](array.reshape(-1).view(np.uint8))
-    return array.astype(bool) if is_bool else array  # any byte but 0 is true
+def _to_array(entry: Entry, data: Tensor) -> np.ndarray[Any, Any]:
+    return np.asarray(_normalised(entry, data).numpy()).view(entry.dtype).reshape(entry.shape)
 
 
-def _to_tensor(entry: Entry) -> Tensor:
-    name = DTYPE_NAMES[entry["dtype"]]
-    dtype = _to_dtype(WIDER.get(name, name))
-    if name in WIDER or name == "bool":
-        return _C.tensor(_to_array(entry).astype(dtype.name, copy=False), dtype=dtype)
-    try:
-        tensor = _C.empty(entry["shape"], dtype=dtype, device="cpu")
-    except MemoryError as error:
-        if 0 in entry["shape"]:  # No bytes in the file bound the other sizes.
-            raise ValueError(error) from None
-        raise
-    if tensor.numel():
-        _C.with_buffers([tensor], True, entry["fill"])
+def _to_tensor(entry: Entry, data: Tensor) -> Tensor:
+    dtype = _to_dtype(WIDER.get(entry.dtype, entry.dtype))
+    if entry.dtype not in WIDER:
+        return _normalised(entry, data).view(dtype).view(entry.shape)
+
+    def widen(wide: memoryview) -> None:
+        np.frombuffer(wide, dtype.name)[:] = data.numpy().view(entry.dtype)
+
+    tensor = _C.empty(entry.shape, dtype=dtype, device="cpu")
+    _C.with_buffers([tensor], True, widen)
     return tensor
+
+
+def _normalised(entry: Entry, data: Tensor) -> Tensor:
+    return data.clamp_(max=1) if entry.dtype == "bool" else data  # any byte but 0 is true
 
 
 def _to_scalar(dtype: str, value: Any) -> Any:

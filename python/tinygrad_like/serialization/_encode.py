@@ -60,10 +60,11 @@ class Encoder:
         return [self.encode(item, (*path, index)) for index, item in enumerate(values)]
 
     def _tensor(self, tensor: Tensor, path: Path) -> dict[str, Any]:
-        device = str(tensor.device)
+        device = str(tensor.device) if tensor.is_cuda else "cpu"
+        memory = _C.peek(tensor)  # Asking the tensor for its strides would copy a hidden layout.
         # A state_dict holds a tied weight as two tensor objects over the same elements.
-        layout = (device, tensor.data_ptr(), tensor.dtype.name, *tensor.shape, *tensor.stride())
-        name = self._store(tensor, layout if tensor.numel() else id(tensor), path)
+        layout = (device, memory.data_ptr(), tensor.dtype.name, *tensor.shape, *memory.stride())
+        name = self._store(tensor, memory, layout if tensor.numel() else id(tensor), path)
         node: dict[str, Any] = {"type": "tensor", "name": name}
         if isinstance(tensor, Parameter):
             node["type"] = "parameter"
@@ -82,12 +83,13 @@ class Encoder:
         if isinstance(value, np.generic):
             number = self.encode(value.item())
             return {"type": "numpy_scalar", "dtype": value.dtype.name, "value": number}
-        return {"type": "numpy_array", "name": self._store(value, id(value), path)}
+        name = self._store(value, np.asarray(value), id(value), path)
+        return {"type": "numpy_array", "name": name}
 
-    def _store(self, array: Array, identity: object, path: Path) -> str:
-        """The name of the entry that holds `array`, which is added if it is new."""
+    def _store(self, source: Array, array: Array, identity: object, path: Path) -> str:
+        """The name of the entry for `array`, the memory of `source`. A new one is added."""
         if identity not in self._stored:
-            self._stored[identity] = (self._add_entry(_dense(array), path), array)
+            self._stored[identity] = (self._add_entry(array, path), source)
         elif len(path) == 1:
             # Other programs ignore the tree, and must still find every key of a state_dict.
             self._add_entry(self.entries[self._stored[identity][0]], path)
@@ -99,12 +101,6 @@ class Encoder:
             name += "#"
         self.entries[name] = array
         return name
-
-
-def _dense(array: Array) -> Array:
-    if isinstance(array, Tensor):
-        return array.detach().cpu().contiguous()
-    return np.asarray(array, dtype=array.dtype.newbyteorder("<"), order="C")
 
 
 def _encode_named(value: object, path: Path) -> dict[str, str]:

@@ -4,31 +4,29 @@ import contextlib
 import errno
 import os
 import stat
+from collections.abc import Iterable
 from typing import IO
 
-
-def own_path(file: IO[bytes]) -> str | None:
-    """A path to an open regular file that holds even if a save replaces it meanwhile, or None."""
-    path = f"/proc/self/fd/{file.fileno()}"
-    return path if os.path.isfile(path) else None
+_BUFFER_BYTES = 256 << 10  # Small tensors share a system call.
 
 
-def write_all(file: IO[bytes], data: bytes) -> None:
-    """Write all of `data`; an unbuffered file may take only a part in one call."""
-    written = file.write(data)
-    while written is not None and written < len(data):
-        written += file.write(memoryview(data)[written:])
+def write_all(file: IO[bytes], pieces: Iterable[bytes]) -> None:
+    """Write every piece whole; an unbuffered file may take only a part in one call."""
+    for piece in filter(None, pieces):
+        written = file.write(piece)
+        while written is not None and written < len(piece):
+            written += file.write(memoryview(piece)[written:])
     if hasattr(file, "flush"):
         file.flush()
 
 
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """Write `data` beside `path`, force it to the disk, then rename it to `path`."""
+def replace_file(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:
+    """Write the pieces beside `path`, force them to the disk, then rename the file to `path`."""
     mode = os.stat(path).st_mode if os.path.exists(path) else None
     if mode is not None and not stat.S_ISREG(mode):
         # A rename would destroy a pipe or a device.
         with open(path, "wb") as file:
-            return write_all(file, data)
+            return write_all(file, pieces)
 
     target = os.path.realpath(path)  # so that a symbolic link stays one
     folder, name = os.path.split(target)
@@ -39,10 +37,10 @@ def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
 
     temporary = os.path.join(folder, f".{name[:48]}.{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "xb") as file:
+        with open(temporary, "xb", _BUFFER_BYTES) as file:
             if mode is not None:
                 os.chmod(temporary, stat.S_IMODE(mode))
-            write_all(file, data)
+            write_all(file, pieces)
             os.fsync(file.fileno())
         os.replace(temporary, target)
     except BaseException:
