@@ -45,9 +45,19 @@ def _reduce_ex(self: Tensor, protocol: Any) -> tuple[Any, ...]:
     return _rebuild, arguments, vars(self) or None
 
 
+def _init_subclass(cls: type[Tensor], /, **keywords: Any) -> None:
+    for name in ("__torch_function__", "__torch_dispatch__"):
+        if hasattr(cls, name):
+            raise TypeError(
+                f"{cls.__name__}: ops would never call {name}; override methods instead"
+            )
+    super(Tensor, cls).__init_subclass__(**keywords)
+
+
 def install() -> None:
     """Adds these methods to the native types."""
     methods = {
+        "__init_subclass__": classmethod(_init_subclass),
         "__repr__": tensor_repr,
         "__format__": _format,
         "__contains__": _contains,

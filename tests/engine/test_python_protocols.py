@@ -193,6 +193,12 @@ def test_subclasses():
     assert type(copy.deepcopy(x)) is type(pickle.loads(pickle.dumps(x))) is Subclass
 
 
+@pytest.mark.parametrize("name", ["__torch_function__", "__torch_dispatch__"])
+def test_a_subclass_that_would_intercept_ops_is_refused(name):
+    with pytest.raises(TypeError, match=f"Logged: .*{name}"):
+        type("Logged", (tg.Tensor,), {name: classmethod(print)})
+
+
 duplicators = pytest.mark.parametrize(
     "duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))]
 )
