@@ -57,7 +57,7 @@ def test_adam_remembers_a_small_float16_gradient(wrap):
 
 
 @pytest.mark.parametrize("size", [1e20, 1e-25])
-@pytest.mark.parametrize("name", ["Adam", "AdamW", "RMSprop", "Adadelta"])
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "RMSprop", "Adadelta", "Muon"])
 def test_a_gradient_whose_square_is_beyond_float32(name, size):
     def after_two_steps(dtype):
         p = tg.zeros(2, 2, dtype=dtype, requires_grad=True)
