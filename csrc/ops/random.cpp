@@ -45,7 +45,7 @@ Tensor draw_floats(const char* op, Distribution distribution, const Dims& shape,
 
 const Elementwise keep_scaled{
     {"dropout", "input, kept, scale", Typing::Float, "", Exposure::Internal},
-    [](Expr x, Expr kept, Expr scale) { return x * (kept * scale); }};
+    [](Expr x, Expr kept, Expr scale) { return where(kept, x * scale, 0); }};
 
 // For each threshold, how many of a row's rising values are at most that: a binary search.
 Tensor count_at_most(const Tensor& rising, const Tensor& thresholds) {

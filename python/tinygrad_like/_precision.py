@@ -6,19 +6,20 @@ step on the way overflows, vanishes or adds a rounding of its own.
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar, cast
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 HALVES = (_C.float16, _C.bfloat16)
 
 
-def widened(value: Any) -> Any:
+def widened(value: T) -> T:
     """A 16-bit tensor in float32, and anything else as it is."""
-    return value.float() if isinstance(value, Tensor) and value.dtype in HALVES else value
+    return cast(T, value.float()) if isinstance(value, Tensor) and value.dtype in HALVES else value
 
 
 def promoted_dtype(values: Iterable[Any]) -> _C.dtype:
@@ -26,6 +27,11 @@ def promoted_dtype(values: Iterable[Any]) -> _C.dtype:
     floats = [x for x in values if isinstance(x, Tensor) and x.is_floating_point()]
     leaders = [x for x in floats if x.ndim] or floats
     return functools.reduce(_C.promote_types, (x.dtype for x in leaders))
+
+
+def unlowered_product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` as a step of a composite that autocast must not coarsen. It spares float64."""
+    return a @ b if _C.get_autocast(a.device) is None else (a.double() @ b.double()).to(a.dtype)
 
 
 def in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:

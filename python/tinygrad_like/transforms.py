@@ -14,6 +14,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import widened
 from tinygrad_like.utils._shortcuts import BatchTransform, batch_transform_of
 
 __all__ = [
@@ -107,8 +108,9 @@ class Normalize(_ImageTransform):
     def _apply(self, images: Tensor) -> Tensor:
         if not images.is_floating_point():
             raise _C.DTypeError(f"Normalize: needs floats, got {images.dtype}; put ToTensor first")
+        wide = widened(images)
         mean, std = (
-            _C.as_tensor(values, dtype=images.dtype, device=images.device).reshape(-1, 1, 1)
+            _C.as_tensor(values, dtype=wide.dtype, device=images.device).reshape(-1, 1, 1)
             for values in (self.mean, self.std)
         )
         if images.dim() < 4 or not {len(mean), len(std)} <= {1, images.shape[-3]}:
@@ -116,7 +118,10 @@ class Normalize(_ImageTransform):
                 f"Normalize: {len(mean)} means and {len(std)} stds do not fit an image of shape "
                 f"{tuple(images.shape[1:])}; give one for each channel of (channels, height, width)"
             )
-        return images.sub_(mean).div_(std) if self.inplace else (images - mean) / std
+        if not self.inplace:
+            return ((wide - mean) / std).to(images.dtype)
+        wide.sub_(mean).div_(std)
+        return images if wide is images else images.copy_(wide)
 
 
 class Pad(_ImageTransform):
@@ -252,8 +257,20 @@ class Resize(_ImageTransform):
         if (height, width) == (old_height, old_width):
             return images
         down, across = self._filter(old_height, height), self._filter(old_width, width)
-        resized = down.to(images.device) @ (images.double() @ across.to(images.device).T)
-        return (resized if images.is_floating_point() else resized.round()).to(images.dtype)
+
+        def resize(planes: Tensor) -> Tensor:
+            return down.to(planes.device) @ (planes.double() @ across.to(planes.device).T)
+
+        if not images.is_floating_point():
+            return resize(images).round().to(images.dtype)
+        if _C.all_true(images.isfinite()):
+            return resize(images).to(images.dtype)
+        # The filters' zeros would spread one such pixel over the whole image, as NaN.
+        resized = resize(images.nan_to_num(0, 0, 0))
+        for value in (math.inf, -math.inf):
+            reached = resize((images == value) | images.isnan()) > 0
+            resized = resized + _C.where(reached, value, 0.0)
+        return resized.to(images.dtype)
 
     def _filter(self, old: int, new: int) -> Tensor:
         """How much each old pixel adds to each new one: a triangle, wider when shrinking."""

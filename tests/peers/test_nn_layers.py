@@ -166,3 +166,18 @@ def test_backward_hooks_see_the_same_gradients():
         return train(lib, model, case.inputs(lib, "float64")) | dict(enumerate(seen))
 
     assert_same(*map(run, (tg, torch), twins(case, "float64")), "float64")
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("size", [(24, 32), (6, 8), (17, 11), (12, 41)])
+def test_bytes_are_interpolated_alike(mode, align_corners, size):
+    image = np.random.default_rng(0).integers(0, 256, (2, 3, 12, 16), np.uint8)
+    ours, theirs = (
+        lib.nn.functional.interpolate(lib.tensor(image), size, None, mode, align_corners).numpy()
+        for lib in (tg, torch)
+    )
+    assert ours.dtype == theirs.dtype
+    # PyTorch's weights have 15 bits, which tips some values that lie near a half.
+    gaps = np.abs(ours.astype(int) - theirs)
+    assert gaps.max() <= 1 and gaps.mean() < 0.05

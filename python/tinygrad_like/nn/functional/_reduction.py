@@ -5,6 +5,7 @@ from __future__ import annotations
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like._checks import broadcasts_to
+from tinygrad_like._weighting import weighted
 
 
 def reduce(losses: Tensor, reduction: str) -> Tensor:
@@ -21,22 +22,26 @@ def reduce_by_weight(losses: Tensor, weights: Tensor, reduction: str) -> Tensor:
     """Reduce weighted losses. Their mean divides by the total weight, and is 0 if that is 0."""
     if reduction != "mean":
         return reduce(losses, reduction)
-    # The sums of a large float16 batch would overflow where their ratio does not.
-    wide = _C.float64 if losses.dtype == _C.float64 else _C.float32
-    total = weights.sum(dtype=wide)
-    return (losses.sum(dtype=wide) / total.masked_fill(total == 0, 1)).to(losses.dtype)
+    # The sums can overflow where their ratio does not.
+    total = weights.sum(dtype=_C.float64)
+    return (losses.sum(dtype=_C.float64) / total.masked_fill(total == 0, 1)).to(losses.dtype)
 
 
-def weigh(op: str, losses: Tensor, weight: Tensor | None, name: str = "weight") -> Tensor:
-    """`losses * weight`, where the weight may broadcast but the losses may not."""
-    if weight is None:
-        return losses
+def require_weight(op: str, name: str, weight: Tensor, losses: Tensor) -> None:
+    """A weight may broadcast, but the losses may not."""
     if not broadcasts_to(weight.shape, losses.shape):
         raise ShapeError(
             f"{op}: {name} of shape {tuple(weight.shape)} does not broadcast "
             f"to the input's shape {tuple(losses.shape)}"
         )
-    return losses * weight
+
+
+def weigh(op: str, losses: Tensor, weight: Tensor | None) -> Tensor:
+    """`losses * weight`. A weight of 0 leaves out even an infinite loss."""
+    if weight is None:
+        return losses
+    require_weight(op, "weight", weight, losses)
+    return weighted(weight, losses)
 
 
 def require_labels(op: str, target: Tensor) -> None:

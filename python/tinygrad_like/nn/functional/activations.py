@@ -5,6 +5,8 @@ from __future__ import annotations
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, logsigmoid, relu_, sigmoid, softsign, tanh
 from tinygrad_like._checks import require_choice, require_positive
+from tinygrad_like._precision import in_float32
+from tinygrad_like._weighting import weighted
 from tinygrad_like.nn._arguments import DType, require_shape
 
 __all__ = [
@@ -61,7 +63,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     else:
         require_shape("prelu", "weight", weight, (input.shape[1] if input.ndim > 1 else 1,))
         slope = weight.reshape(-1, *[1] * (input.ndim - 2))
-    return input.where(input > 0, slope * input)
+    return input.where(input > 0, weighted(slope, input))
 
 
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
@@ -141,11 +143,13 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return _C.relu(input - lambd) - _C.relu(-lambd - input)
 
 
+@in_float32
 def tanhshrink(input: Tensor) -> Tensor:
     """x - tanh(x)"""
     return input - tanh(input)
 
 
+@in_float32
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half of `dim`, times the sigmoid of the second half."""
     if input.size(dim) % 2:
@@ -174,12 +178,14 @@ def softmin(input: Tensor, dim: int | None = None, *, dtype: DType = None) -> Te
     return softmax(-input, dim, dtype=dtype)
 
 
+@in_float32
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
     """A differentiable draw of one class. With `hard` it is one-hot, with the soft gradient."""
     require_positive("gumbel_softmax", tau=tau)
     # Drawn in float64, because a coarser draw is sometimes 0, which would give infinite noise.
     noise = -(-_C.rand_like(logits, dtype=_C.float64).log()).log()
-    soft = softmax((logits + noise.to(logits.dtype)) / tau, dim)
+    # Normalised first, since large logits would round the noise away.
+    soft = softmax((log_softmax(logits, dim) + noise.to(logits.dtype)) / tau, dim)
     if not hard:
         return soft
     winner = _C.zeros_like(soft).scatter(dim, soft.argmax(dim, keepdim=True), 1.0)

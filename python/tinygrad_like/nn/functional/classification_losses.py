@@ -6,8 +6,16 @@ from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape
 from tinygrad_like._checks import require_choice, require_tensor
+from tinygrad_like._precision import steady_in_float32
+from tinygrad_like._weighting import muted, weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
-from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, require_labels, weigh
+from tinygrad_like.nn.functional._reduction import (
+    reduce,
+    reduce_by_weight,
+    require_labels,
+    require_weight,
+    weigh,
+)
 
 __all__ = [
     "binary_cross_entropy",
@@ -43,34 +51,48 @@ def as_rows(op: str, input: Tensor, target: Tensor, weight: Tensor | None) -> tu
     return scores.reshape(target.numel(), scores.shape[-1]), target.reshape(target.numel())
 
 
+def _weigh_rows(
+    losses: Tensor, labels: Tensor, weight: Tensor | None, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    """Each row's loss times the weight of its class, and those weights: 0 for an ignored row."""
+    if weight is None:
+        return losses, labels.long() != ignore_index
+    row_weights = _C.pick_labels(weight.expand(len(labels), -1), labels, ignore_index)
+    return weighted(row_weights, losses), row_weights
+
+
 def _label_loss(
-    log_probs: Tensor,
+    logits: Tensor,
     labels: Tensor,
     weight: Tensor | None,
     ignore_index: int,
     reduction: str,
-    smoothing: float = 0.0,
+    smoothing: float,
 ) -> Tensor:
-    """The negative log-likelihood of (rows, C) log-probabilities."""
-    losses = -_C.pick_labels(log_probs, labels, ignore_index)
-    row_weights = counted = labels.long() != ignore_index
-    if weight is not None:
-        row_weights = _C.pick_labels(weight.expand_as(log_probs), labels, ignore_index)
-        losses = losses * row_weights
-    if smoothing:
-        uniform = -(log_probs if weight is None else log_probs * weight).mean(1)
-        losses = (1 - smoothing) * losses + smoothing * uniform.masked_fill(~counted, 0)
+    """The cross-entropy of (rows, C) logits, with class weights or smoothing."""
+    if not smoothing:
+        losses = _C.cross_entropy(logits, labels, ignore_index, "none")
+        return reduce_by_weight(*_weigh_rows(losses, labels, weight, ignore_index), reduction)
+    ignored = labels.long() == ignore_index
+    # An ignored row may be all -inf, and the NaNs of its softmax would reach the gradient.
+    log_probs = _C.log_softmax(logits.masked_fill(ignored.unsqueeze(1), 0), 1)
+    picked = -_C.pick_labels(log_probs, labels, ignore_index)
+    losses, row_weights = _weigh_rows(picked, labels, weight, ignore_index)
+    uniform = -weigh("cross_entropy", log_probs, weight).mean(1).masked_fill(ignored, 0)
+    losses = uniform if smoothing == 1 else (1 - smoothing) * losses + smoothing * uniform
     return reduce_by_weight(losses, row_weights, reduction)
 
 
 def _probability_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, reduction: str, smoothing: float
 ) -> Tensor:
-    log_probs = _C.log_softmax(_classes_last("cross_entropy", input, weight), -1)
-    target = _classes_last("cross_entropy", target, weight)
+    logits, shares = (_classes_last("cross_entropy", x, weight) for x in (input, target))
     if smoothing:
-        target = (1 - smoothing) * target + smoothing / target.shape[-1]
-    return reduce(-weigh("cross_entropy", log_probs * target, weight).sum(-1), reduction)
+        shares = (1 - smoothing) * shares + smoothing / shares.shape[-1]
+    if weight is not None:
+        shares = weighted(shares, weight)
+    log_probs = _C.log_softmax(muted(logits, shares.any(-1, keepdim=True)), -1)
+    return reduce(-weighted(shares, log_probs).sum(-1), reduction)
 
 
 def cross_entropy(
@@ -90,7 +112,18 @@ def cross_entropy(
     fused = weight is None and not label_smoothing
     if fused and type(input) is type(target) is Tensor and input.ndim == 2 and target.ndim == 1:
         return _C.cross_entropy(input, target, ignore_index, reduction)
+    return _cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
 
+
+@steady_in_float32
+def _cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    label_smoothing: float,
+) -> Tensor:
     require_tensor("cross_entropy", "input", input)
     require_tensor("cross_entropy", "target", target)
     if not 0 <= label_smoothing <= 1:
@@ -101,14 +134,14 @@ def cross_entropy(
         return _probability_loss(input, target, weight, reduction, label_smoothing)
 
     logits, labels = as_rows("cross_entropy", input, target, weight)
-    if fused:
+    if weight is None and not label_smoothing:
         loss = _C.cross_entropy(logits, labels, ignore_index, reduction)
     else:
-        log_probs = _C.log_softmax(logits, 1)
-        loss = _label_loss(log_probs, labels, weight, ignore_index, reduction, label_smoothing)
+        loss = _label_loss(logits, labels, weight, ignore_index, reduction, label_smoothing)
     return loss.reshape(target.shape) if reduction == "none" else loss
 
 
+@steady_in_float32
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -121,7 +154,8 @@ def nll_loss(
     require_tensor("nll_loss", "input", input)
     require_tensor("nll_loss", "target", target)
     log_probs, labels = as_rows("nll_loss", input, target, weight)
-    loss = _label_loss(log_probs, labels, weight, ignore_index, reduction)
+    losses = -_C.pick_labels(log_probs, labels, ignore_index)
+    loss = reduce_by_weight(*_weigh_rows(losses, labels, weight, ignore_index), reduction)
     return loss.reshape(target.shape) if reduction == "none" else loss
 
 
@@ -138,6 +172,7 @@ def _require_probabilities(name: str, values: Tensor, mend: str) -> None:
         over_batches(complain, values)
 
 
+@steady_in_float32
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -149,6 +184,7 @@ def binary_cross_entropy(
     return reduce(weigh(op, _C.binary_cross_entropy(input, target), weight), reduction)
 
 
+@steady_in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -164,17 +200,21 @@ def binary_cross_entropy_with_logits(
         losses = _C.binary_cross_entropy_with_logits(input, target)
     else:
         target = target if target.is_floating_point() else target.to(input.dtype)
-        positives = weigh(op, target * _C.logsigmoid(input), pos_weight, "pos_weight")
-        losses = (target - 1) * _C.logsigmoid(-input) - positives
+        require_weight(op, "pos_weight", pos_weight, input)
+        # Negatives over positives, the usual pos_weight, is infinite for a class with no positive.
+        positives = weighted(weighted(target, pos_weight), _C.logsigmoid(input))
+        losses = weighted(target - 1, _C.logsigmoid(-input)) - positives
     return reduce(weigh(op, losses, weight), reduction)
 
 
+@steady_in_float32
 def soft_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """log(1 + exp(-target * input)), for targets of 1 and -1."""
     require_same_shape("soft_margin_loss", input, target)
     return reduce(-_C.logsigmoid(target * input), reduction)
 
 
+@steady_in_float32
 def multilabel_soft_margin_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -186,6 +226,7 @@ def multilabel_soft_margin_loss(
     return reduce(losses.mean(-1), reduction)
 
 
+@steady_in_float32
 def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:
@@ -196,9 +237,9 @@ def kl_div(
     require_same_shape("kl_div", input, target)
     require_choice("kl_div", "reduction", reduction, ("batchmean", "mean", "sum", "none"))
     if log_target:
-        losses = target.exp() * (target - input)
+        losses = weighted(target.exp(), target - input)
     else:
-        losses = _C.xlogy(target, target) - target * input
+        losses = _C.xlogy(target, target) - weighted(target, input)
     if reduction == "batchmean":
         return losses.sum() / (len(input) if input.ndim else 1)
     return reduce(losses, reduction)

@@ -17,8 +17,9 @@ def _drop_slices(
     if not training or p == 0:
         return input
     mask_shape = (*input.shape[:dims], *[1] * (input.ndim - dims))
-    mask = _C.dropout(_C.ones(mask_shape, dtype=input.dtype, device=input.device), p)
-    return input.mul_(mask) if inplace else input * mask
+    dropped = _C.dropout(_C.ones(mask_shape, dtype=input.dtype, device=input.device), p) == 0
+    kept = input.masked_fill_(dropped, 0) if inplace else input.masked_fill(dropped, 0)
+    return kept.mul_(1 / (1 - p)) if p < 1 else kept
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import in_float32
 
 __all__ = ["embedding"]
 
@@ -17,10 +18,10 @@ def padding_row(op: str, padding_idx: int | None, rows: int) -> int | None:
     return padding_idx % rows
 
 
-def _shrink_rows(table: Tensor, ids: Tensor, max_norm: float, norm_type: float) -> None:
-    rows = _C.embedding(ids, table)
+@in_float32
+def _shrunk(rows: Tensor, max_norm: float, norm_type: float) -> Tensor:
     norms = rows.norm(norm_type, -1, keepdim=True)
-    table[ids.long()] = _C.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
+    return (rows / (norms + 1e-7) * max_norm).where(norms > max_norm, rows)
 
 
 def embedding(
@@ -36,5 +37,6 @@ def embedding(
     """
     padding_idx = padding_row("embedding", padding_idx, len(weight))
     if max_norm is not None:
-        _shrink_rows(weight.detach(), input, max_norm, norm_type)
+        table = weight.detach()
+        table[input.long()] = _shrunk(_C.embedding(input, table), max_norm, norm_type)
     return _C.embedding(input, weight, padding_idx)

@@ -1,10 +1,15 @@
-"""Hinge losses: they ask one score to beat another by a margin, and are 0 once it does."""
+"""Hinge losses: they ask one score to beat another by a margin, and are 0 once it does.
+
+Scores are subtracted before the margin is added, since a large score would round it away.
+"""
 
 from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor, require_same_shape
 from tinygrad_like._checks import require_choice
+from tinygrad_like._precision import steady_in_float32
+from tinygrad_like._weighting import weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import reduce, require_labels
 from tinygrad_like.nn.functional.classification_losses import as_rows
@@ -27,6 +32,7 @@ def _is_alike(op: str, target: Tensor) -> Tensor:
     return target == 1
 
 
+@steady_in_float32
 def hinge_embedding_loss(
     input: Tensor, target: Tensor, margin: float = 1.0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -36,6 +42,7 @@ def hinge_embedding_loss(
     return reduce(_C.where(alike, input, (margin - input).clamp_min(0)), reduction)
 
 
+@steady_in_float32
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -49,6 +56,7 @@ def cosine_embedding_loss(
     return reduce(losses, reduction)
 
 
+@steady_in_float32
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -58,6 +66,7 @@ def margin_ranking_loss(
     return reduce((margin - target * (input1 - input2)).clamp_min(0), reduction)
 
 
+@steady_in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -79,9 +88,10 @@ def triplet_margin_loss(
     far = pairwise_distance(anchor, negative, p, eps)
     if swap:
         far = far.minimum(pairwise_distance(positive, negative, p, eps))
-    return reduce((margin + near - far).clamp_min(0), reduction)
+    return reduce((margin + (near - far)).clamp_min(0), reduction)
 
 
+@steady_in_float32
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -98,12 +108,13 @@ def multi_margin_loss(
     scores, labels = as_rows(op, input, target, weight)
     is_label = _C.one_hot(labels.long(), scores.shape[1]).bool()
     right = _C.pick_labels(scores, labels).unsqueeze(1)
-    losses = (_C.relu(margin - right + scores) ** p).masked_fill(is_label, 0).mean(1)
+    losses = (_C.relu(margin + (scores - right)) ** p).masked_fill(is_label, 0).mean(1)
     if weight is not None:
-        losses = losses * weight[labels.long()]
+        losses = weighted(weight[labels.long()], losses)
     return reduce(losses.reshape(target.shape), reduction)
 
 
+@steady_in_float32
 def multilabel_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The sum of max(1 - x[label] + x[other], 0) over pairs of a right and a wrong class, over C.
 
@@ -117,6 +128,6 @@ def multilabel_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "m
     labels = target.long() * listed
     right = input.gather(-1, labels)
     wrong = _C.zeros_like(labels).scatter_add(-1, labels, listed.long()) == 0
-    hinges = _C.relu(1 - right.unsqueeze(-1) + input.unsqueeze(-2))
+    hinges = _C.relu(1 + (input.unsqueeze(-2) - right.unsqueeze(-1)))
     pairs = listed.unsqueeze(-1) & wrong.unsqueeze(-2)
     return reduce(hinges.masked_fill(~pairs, 0).sum((-2, -1)) / input.shape[-1], reduction)

@@ -7,6 +7,8 @@ import math
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape, squared_error
 from tinygrad_like._checks import require_positive
+from tinygrad_like._precision import steady_in_float32
+from tinygrad_like._weighting import weighted
 from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, weigh
 
 __all__ = [
@@ -17,6 +19,12 @@ __all__ = [
     "poisson_nll_loss",
     "smooth_l1_loss",
 ]
+
+
+def _difference(input: Tensor, target: Tensor) -> Tensor:
+    if not (input.is_floating_point() or target.is_floating_point()):
+        input = input.float()  # A difference of uint8 pixels would wrap around.
+    return input - target
 
 
 def _reduce_errors(op: str, errors: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
@@ -31,20 +39,25 @@ def mse_loss(
     """The squared error. With `weight`, the mean is a weighted mean."""
     if weight is None and reduction == "mean":
         return _C.mse_loss(input, target)
+    return _mse_loss(input, target, reduction, weight)
+
+
+@steady_in_float32
+def _mse_loss(input: Tensor, target: Tensor, reduction: str, weight: Tensor | None) -> Tensor:
     require_same_shape("mse_loss", input, target)
     return _reduce_errors("mse_loss", squared_error(input, target), weight, reduction)
 
 
+@steady_in_float32
 def l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor:
     """The absolute error. With `weight`, the mean is a weighted mean."""
     require_same_shape("l1_loss", input, target)
-    if not (input.is_floating_point() or target.is_floating_point()):
-        input = input.float()  # A difference of uint8 pixels would wrap around.
-    return _reduce_errors("l1_loss", (input - target).abs(), weight, reduction)
+    return _reduce_errors("l1_loss", _difference(input, target).abs(), weight, reduction)
 
 
+@steady_in_float32
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -58,6 +71,7 @@ def huber_loss(
     return reduce(weigh("huber_loss", _C.huber(input, target, delta), weight), reduction)
 
 
+@steady_in_float32
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -86,6 +100,7 @@ def _variance_for(input: Tensor, var: Tensor | float) -> Tensor:
     return var
 
 
+@steady_in_float32
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -99,10 +114,11 @@ def gaussian_nll_loss(
     var = _variance_for(input, var)
     # The floor changes the value only: a variance below it still gets a gradient, and can recover.
     var = var.detach().clamp_min(eps) + (var - var.detach())
-    losses = (var.log() + squared_error(input, target) / var) / 2
+    losses = (var.log() + (_difference(input, target) / var.sqrt()).square()) / 2
     return reduce(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
 
 
+@steady_in_float32
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -115,7 +131,7 @@ def poisson_nll_loss(
     """The negative log-likelihood of counts; `full` adds Stirling's estimate of log(target!)."""
     require_same_shape("poisson_nll_loss", input, target)
     rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
-    losses = rate - target * log_rate
+    losses = rate - weighted(target, log_rate)
     if full:
         counts = target.clamp(min=1)  # The others are masked, but log(0) would be an anomaly.
         stirling = counts * counts.log() - counts + (2 * math.pi * counts).log() / 2

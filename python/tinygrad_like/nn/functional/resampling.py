@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like._checks import require_choice, require_positive
+from tinygrad_like._precision import in_float32
 from tinygrad_like.nn._arguments import Sizes, per_dimension, require_divisible, require_ndim
 from tinygrad_like.nn.functional.pooling import adaptive_avg_pool
 
@@ -63,6 +64,8 @@ def _blend(
         return input.clone()
     outputs = _C.arange(size, dtype=_C.float64, device=input.device)
     places = outputs * (last / max(size - 1, 1)) if align_corners else (outputs + 0.5) * step - 0.5
+    # A place that is whole but for rounding must give its neighbours a weight of exactly 0.
+    places = places.round().where(places.isclose(places.round(), 1e-15, 1e-15), places)
     before = places.floor()
     fraction = (places - before).to(input.dtype).reshape(size, *[1] * (input.ndim - dim - 1))
 
@@ -71,9 +74,28 @@ def _blend(
 
     if not cubic:
         return samples(0).lerp(samples(1), fraction)
-    terms = (samples(offset) * weight for offset, weight in _cubic_weights(fraction).items())
+    weights = _cubic_weights(fraction).items()
+    terms = (samples(offset).masked_fill(weight == 0, 0) * weight for offset, weight in weights)
     total: Tensor = functools.reduce(operator.add, terms)
     return total
+
+
+@in_float32
+def _blend_all(
+    input: Tensor, sizes: Sequence[int], steps: Sequence[float], align_corners: bool, cubic: bool
+) -> Tensor:
+    is_bytes = input.dtype == _C.uint8
+    output = input.float() if is_bytes else input
+    for dim in _resized_dims(input):
+        output = _blend(output, dim, sizes[dim - 2], steps[dim - 2], align_corners, cubic)
+        if is_bytes:  # As in PyTorch and Pillow, each pass gives bytes, and halves go up.
+            output = (output + 0.5).floor().clamp(0, 255)
+    return output.to(input.dtype)
+
+
+def _resized_dims(input: Tensor) -> range:
+    """The last goes first: its samples are copied one by one, not in rows."""
+    return range(input.ndim - 1, 1, -1)
 
 
 def _sizes_and_steps(
@@ -117,20 +139,17 @@ def interpolate(
     nearest = mode.startswith("nearest")
     if align_corners is not None and (nearest or mode == "area"):
         raise ValueError(f"interpolate: mode {mode!r} takes no align_corners")
-    if not nearest and not input.is_floating_point():
+    if not (nearest or input.is_floating_point() or (input.dtype == _C.uint8 and mode != "area")):
         raise DTypeError(
-            f"interpolate: mode {mode!r} needs a floating-point input, got {input.dtype.name}"
+            f"interpolate: mode {mode!r} takes no {input.dtype.name} input; convert with .float()"
         )
     sizes, steps = _sizes_and_steps(input.shape[2:], size, scale_factor, recompute_scale_factor)
     if mode == "area":
         return adaptive_avg_pool(len(sizes), input, sizes)
-    # One dimension at a time. The last goes first: its samples are copied one by one, not in rows.
-    for dim in reversed(range(2, input.ndim)):
-        length, step = sizes[dim - 2], steps[dim - 2]
-        if nearest:
-            input = _pick_nearest(input, dim, length, step, centred=mode == "nearest-exact")
-        else:
-            input = _blend(input, dim, length, step, bool(align_corners), cubic=mode == "bicubic")
+    if not nearest:
+        return _blend_all(input, sizes, steps, bool(align_corners), cubic=mode == "bicubic")
+    for dim in _resized_dims(input):
+        input = _pick_nearest(input, dim, sizes[dim - 2], steps[dim - 2], mode == "nearest-exact")
     return input
 
 
