@@ -204,3 +204,65 @@ def test_a_distribution_and_a_divergence_of_ones_own():
 def test_a_plain_number_as_the_value_is_named(name, method):
     with pytest.raises(ValueError, match="value must be a tensor, got float"):
         getattr(getattr(tg.distributions, name)(0.0, 1.0), method)(0.5)
+
+
+# Each takes a positive vector at the magnitude under test.
+FAMILIES = {
+    "Normal": lambda x: Normal(x.flip(0), x),
+    "Uniform": lambda x: Uniform(-x, x.flip(0)),
+    "Bernoulli": lambda x: Bernoulli(logits=x),
+    "Categorical-probs": lambda x: Categorical(x),
+    "Categorical-logits": lambda x: Categorical(logits=x),
+    "MultivariateNormal": lambda x: MultivariateNormal(x, scale_tril=x.expand(3, 3).tril()),
+}
+
+
+def answers(make, x, other, value):
+    p = make(x)
+    found = [p.mean, p.variance, p.stddev, p.entropy(), p.perplexity(), p.log_prob(value)]
+    found.append(kl_divergence(p, make(other)))
+    if isinstance(p, Normal | Uniform):
+        found += [p.cdf(value), p.icdf(tg.full_like(x, 0.75)), kl_divergence(p, Normal(x, other))]
+    return found
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    ("dtype", "scale", "wide", "tolerance"),
+    [
+        *((tg.float16, scale, tg.float32, 0) for scale in (1e-4, 1, 400, 5e4)),
+        (tg.bfloat16, 3, tg.float32, 0),
+        *((tg.float32, scale, tg.float64, 2e-5) for scale in (1e-25, 1e25)),
+    ],
+)
+def test_no_step_overflows_or_rounds_before_the_result(name, dtype, scale, wide, tolerance):
+    make, x = FAMILIES[name], (T([0.3, 0.9, 0.7]) * scale).to(dtype)
+    given = x, x * T([4, 1.1, 1.05], dtype=dtype), make(x).sample()
+    exact = answers(make, *(v.to(wide) if v.is_floating_point() else v for v in given))
+    for found, expected in zip(answers(make, *given), exact, strict=True):
+        assert found.dtype == dtype
+        least = tolerance * min(scale, 1) if found.abs().max() > 1e-37 else tolerance
+        assert tg.allclose(found, expected.to(dtype), tolerance, least, equal_nan=True)
+
+
+def test_the_divergence_of_scales_whose_ratio_is_out_of_range():
+    assert_close(kl_divergence(Normal(0, 1e-30), Normal(0, 1e30)), math.log(1e60) - 0.5, 1e-6)
+    assert_close(kl_divergence(Uniform(0, 1e-30), Uniform(0, 1e30)), math.log(1e60), 1e-6)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_divergence_of_nearly_equal_distributions_is_not_negative(name):
+    make, x = FAMILIES[name], T([0.3, 0.9, 0.7])
+    for step in range(20):
+        assert kl_divergence(make(x), make(x * (1 + step * 1e-6))).min() >= 0
+
+
+def test_16_bit_values_and_parameters():
+    assert Normal(0, 1).log_prob(T([300.0]).half()).item() == pytest.approx(-45_001, rel=1e-3)
+    loc = tg.zeros(1).half()
+    normal = Normal(loc, 1)
+    loc += 2
+    assert normal.cdf(loc) == 0.5
+    tg.manual_seed(0)
+    # The probability, 0.9985, rounds to 1 in bfloat16.
+    assert 10 < (Bernoulli(logits=T(6.5).bfloat16()).sample((20_000,)) == 0).sum() < 60

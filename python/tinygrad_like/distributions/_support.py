@@ -57,9 +57,14 @@ def sum_last(tensor: Tensor, count: int) -> Tensor:
     return tensor.sum(tuple(range(-count, 0))) if count else tensor
 
 
-def weighted(weight: Tensor, logarithm: Tensor) -> Tensor:
-    """Their product, where an outcome of weight 0 adds 0 even if its logarithm is infinite."""
-    return weight * logarithm.where((weight != 0) | logarithm.isfinite(), 0.0)
+def log_ratio(top: Tensor, bottom: Tensor) -> Tensor:
+    """`log(top / bottom)`. The ratio of the roots is in range where the plain ratio is not."""
+    return 2 * (top.sqrt() / bottom.sqrt()).log()
+
+
+def not_negative(divergence: Tensor) -> Tensor:
+    """Lifts what rounding left below 0. The derivatives stay, since the second is not 0 there."""
+    return divergence - divergence.detach().clamp_max(0)
 
 
 def divergence_terms(p: Tensor, log_p: Tensor, log_q: Tensor) -> Tensor:

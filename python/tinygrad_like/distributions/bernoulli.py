@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._weighting import weighted
 from tinygrad_like.distributions import constraints
-from tinygrad_like.distributions._support import as_floats, divergence_terms, only_one, weighted
-from tinygrad_like.distributions.distribution import Family
+from tinygrad_like.distributions._support import as_floats, divergence_terms, not_negative, only_one
+from tinygrad_like.distributions.distribution import Family, formula
 from tinygrad_like.distributions.kl import register_kl
 
 
@@ -55,12 +56,15 @@ class Bernoulli(Family):
         return (logits > 0).to(logits.dtype).masked_fill(logits == 0, math.nan)
 
     @property
+    @formula
     def variance(self) -> Tensor:
         return self.probs * self._complement()
 
+    @formula
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
 
+    @formula
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
@@ -70,6 +74,7 @@ class Bernoulli(Family):
         log_zero, log_one = self._logs()
         return self._batched(weighted(value, log_one) + weighted(1 - value, log_zero))
 
+    @formula
     def entropy(self) -> Tensor:
         log_zero, log_one = self._logs()
         return 0 - weighted(self.probs, log_one) - weighted(self._complement(), log_zero)
@@ -88,7 +93,8 @@ class Bernoulli(Family):
 
 
 @register_kl(Bernoulli, Bernoulli)
+@formula
 def _divergence(p: Bernoulli, q: Bernoulli) -> Tensor:
     (p_zero, p_one), (q_zero, q_one) = p._logs(), q._logs()
     of_zero = divergence_terms(p._complement(), p_zero, q_zero)
-    return q._batched(of_zero + divergence_terms(p.probs, p_one, q_one))
+    return q._batched(not_negative(of_zero + divergence_terms(p.probs, p_one, q_one)))

@@ -5,9 +5,16 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
+from tinygrad_like._precision import widened
 from tinygrad_like.distributions import constraints
-from tinygrad_like.distributions._support import as_floats, divergence_terms, only_one, spread
-from tinygrad_like.distributions.distribution import Family
+from tinygrad_like.distributions._support import (
+    as_floats,
+    divergence_terms,
+    not_negative,
+    only_one,
+    spread,
+)
+from tinygrad_like.distributions.distribution import Family, formula
 from tinygrad_like.distributions.kl import register_kl
 
 # No float holds a probability as small as exp(-NEVER).
@@ -15,7 +22,7 @@ NEVER = 1000.0
 
 
 def _are_weights(x: Tensor) -> Tensor:
-    total = x.sum(-1)
+    total = widened(x).sum(-1)
     return (x.amin(-1) >= 0) & (total > 0) & total.isfinite()
 
 
@@ -51,6 +58,7 @@ class Categorical(Family):
             )
         super().__init__({name: given}, given.shape[:-1], (), validate_args)
         self._has_logits, self._count = name == "logits", given.shape[-1]
+        given = widened(given)
         self._normalised = (
             given.log_softmax(-1) if self._has_logits else given / given.sum(-1, keepdim=True)
         )
@@ -58,12 +66,13 @@ class Categorical(Family):
     @property
     def probs(self) -> Tensor:
         """The probability of each index, normalised."""
-        return self._batched(self._normalised.exp() if self._has_logits else self._normalised, 1)
+        return self._exact_probs().to(self._dtype)
 
     @property
     def logits(self) -> Tensor:
         """The log of `probs`."""
-        return self._batched(self._normalised if self._has_logits else self._normalised.log(), 1)
+        logits = self._normalised if self._has_logits else self._normalised.log()
+        return self._batched(logits.to(self._dtype), 1)
 
     @property
     def param_shape(self) -> _C.Size:
@@ -77,7 +86,7 @@ class Categorical(Family):
     @property
     def mean(self) -> Tensor:
         """NaN: categories have no order."""
-        return self._normalised.new_full(self._batch_shape, math.nan)
+        return self._normalised.new_full(self._batch_shape, math.nan, dtype=self._dtype)
 
     variance = mean
 
@@ -89,7 +98,7 @@ class Categorical(Family):
         shape = self._extended_shape(sample_shape)
         if not shape.numel():
             return _C.zeros(shape, dtype=_C.int64, device=self._normalised.device)
-        rows = self.probs.detach().reshape(-1, self._count)
+        rows = self._exact_probs().detach().reshape(-1, self._count)
         return rows.multinomial(math.prod(sample_shape), True).T.reshape(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -101,8 +110,9 @@ class Categorical(Family):
         index = index.reshape(math.prod(shape[:draws]), *shape[draws:]).movedim(0, -1)
         rows = spread(self._normalised, (*shape[draws:], 1))
         chosen = rows.gather(-1, index).movedim(-1, 0).reshape(shape)
-        return chosen if self._has_logits else chosen.log()
+        return (chosen if self._has_logits else chosen.log()).to(self._dtype)
 
+    @formula
     def entropy(self) -> Tensor:
         finite = self.logits.clamp(min=-NEVER)
         return 0 - (self.probs * finite).sum(-1)
@@ -110,9 +120,14 @@ class Categorical(Family):
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._outcomes(self._count, _C.int64, expand)
 
+    def _exact_probs(self) -> Tensor:
+        """`probs` before they are rounded to 16 bits, where rare categories would vanish."""
+        return self._batched(self._normalised.exp() if self._has_logits else self._normalised, 1)
+
 
 @register_kl(Categorical, Categorical)
+@formula
 def _divergence(p: Categorical, q: Categorical) -> Tensor:
     if p._count != q._count:
         raise ShapeError(f"kl_divergence: p has {p._count} categories and q has {q._count}")
-    return divergence_terms(p.probs, p.logits, q.logits).sum(-1)
+    return not_negative(divergence_terms(p.probs, p.logits, q.logits).sum(-1))

@@ -1,15 +1,43 @@
 """What all distributions have in common."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, Self
 
 from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import ShapeError, Size, Tensor
+from tinygrad_like._precision import HALVES, promoted_dtype, widened
 from tinygrad_like.autograd.grad_mode import no_grad
 from tinygrad_like.distributions._support import broadcast_shape, spread
 from tinygrad_like.distributions.constraints import Constraint
+
+P = ParamSpec("P")
+
+
+def formula(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
+    """`in_float32` for a function of families and tensors.
+
+    Parameters are widened on each call, since an optimizer may have written into them.
+    """
+
+    @functools.wraps(function)
+    def composite(*args: P.args, **kwargs: P.kwargs) -> Tensor:
+        given = [*args, *kwargs.values()]
+        for x in given:
+            if (x.dtype if isinstance(x, Tensor) else getattr(x, "_dtype", None)) in HALVES:
+                break
+        else:
+            return function(*args, **kwargs)
+        given += [
+            x for family in args if isinstance(family, Family) for x in family._given.values()
+        ]
+        wide: Any = [x._widened() if isinstance(x, Family) else widened(x) for x in args]
+        named: Any = {name: widened(value) for name, value in kwargs.items()}
+        return function(*wide, **named).to(promoted_dtype(given))
+
+    return composite
 
 
 class Distribution:
@@ -75,6 +103,7 @@ class Distribution:
         raise self._lacks("variance")
 
     @property
+    @formula
     def stddev(self) -> Tensor:
         """The standard deviation of each element."""
         return self.variance.sqrt()
@@ -104,6 +133,7 @@ class Distribution:
         """The entropy in nats."""
         raise self._lacks("entropy")
 
+    @formula
     def perplexity(self) -> Tensor:
         """`exp` of the entropy."""
         return self.entropy().exp()
@@ -184,6 +214,7 @@ class Family(Distribution):
         validate_args: bool | None,
     ) -> None:
         self._given = given
+        self._dtype = next(iter(given.values())).dtype
         super().__init__(batch_shape, event_shape, validate_args)
 
     def expand(self, batch_shape: Sequence[int]) -> Self:
@@ -197,13 +228,21 @@ class Family(Distribution):
     def _own_parameters(self) -> Mapping[str, Tensor]:
         return self._given
 
+    def _widened(self) -> Self:
+        """A copy whose 16-bit parameters are float32."""
+        wide = copy.copy(self)
+        vars(wide).update({name: widened(value) for name, value in vars(self).items()})
+        wide._given = {name: widened(value) for name, value in self._given.items()}
+        wide._dtype = _C.promote_types(self._dtype, _C.float32)
+        return wide
+
     def _batched(self, tensor: Tensor, last_dims: int = 0) -> Tensor:
         return spread(tensor, self._batch_shape + (1,) * last_dims)
 
     def _noise(self, draw: Any, sample_shape: Sequence[int]) -> Tensor:
         like = next(iter(self._given.values()))
         noise: Tensor = draw(
-            self._extended_shape(sample_shape), dtype=like.dtype, device=like.device
+            self._extended_shape(sample_shape), dtype=self._dtype, device=like.device
         )
         return noise
 

@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
+from tinygrad_like._precision import widened
 from tinygrad_like.distributions import constraints
 from tinygrad_like.distributions._support import (
     LOG_SQRT_TWO_PI,
     as_floats,
     broadcast_shape,
+    log_ratio,
+    not_negative,
     only_one,
     spread,
 )
-from tinygrad_like.distributions.distribution import Family
+from tinygrad_like.distributions.distribution import Family, formula
 from tinygrad_like.distributions.kl import register_kl
 from tinygrad_like.linalg._checks import LinAlgError, as_system
 from tinygrad_like.linalg._cholesky import cholesky, cholesky_inverse
@@ -70,36 +73,48 @@ class MultivariateNormal(Family):
     mean = mode = loc
 
     @property
+    @formula
     def scale_tril(self) -> Tensor:
         """The lower Cholesky factor of the covariance."""
         return self._batched(self._factor, 2)
 
     @property
+    @formula
     def covariance_matrix(self) -> Tensor:
         """The covariance."""
         given = self._given.get("covariance_matrix")
         return self._batched(self._factor @ self._factor.mT if given is None else given, 2)
 
     @property
+    @formula
     def precision_matrix(self) -> Tensor:
         """The inverse of the covariance."""
         given = self._given.get("precision_matrix")
         return self._batched(cholesky_inverse(self._factor) if given is None else given, 2)
 
     @property
+    @formula
     def variance(self) -> Tensor:
         return self._batched(self._factor.square().sum(-1), 1)
 
+    @property
+    @formula
+    def stddev(self) -> Tensor:
+        return self._batched(self._factor.norm(dim=-1), 1)
+
+    @formula
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         noise = self._noise(_C.randn, sample_shape)
         return self._loc + _C.einsum("...ij,...j->...i", self._factor, noise)
 
+    @formula
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
         distance = self._whitened((value - self._loc).unsqueeze(-1)).square().sum((-2, -1))
         return self._batched(-self._log_volume() - distance / 2)
 
+    @formula
     def entropy(self) -> Tensor:
         return self._batched(self._log_volume() + self._event_shape[0] / 2)
 
@@ -113,6 +128,7 @@ class MultivariateNormal(Family):
 def _factor_of(name: str, matrix: Tensor) -> Tensor:
     if name == "scale_tril":
         return matrix
+    matrix = widened(matrix)
     if name == "covariance_matrix":
         return cholesky(matrix)
     # Factorising in reverse order gives `U U.mT`, so the covariance's factor is `inv(U.mT)`.
@@ -121,6 +137,7 @@ def _factor_of(name: str, matrix: Tensor) -> Tensor:
 
 
 @register_kl(MultivariateNormal, MultivariateNormal)
+@formula
 def _divergence(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
     if p.event_shape != q.event_shape:
         raise ShapeError(
@@ -128,5 +145,6 @@ def _divergence(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
         )
     stretch = q._whitened(p._factor).square().sum((-2, -1))
     distance = q._whitened((p._loc - q._loc).unsqueeze(-1)).square().sum((-2, -1))
-    volumes = (diagonal(q._factor) / diagonal(p._factor)).log().sum(-1)
-    return p._batched(q._batched(volumes + (stretch + distance - p.event_shape[0]) / 2))
+    volumes = log_ratio(diagonal(q._factor), diagonal(p._factor)).sum(-1)
+    divergence = not_negative(volumes + (stretch + distance - p.event_shape[0]) / 2)
+    return p._batched(q._batched(divergence))

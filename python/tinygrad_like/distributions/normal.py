@@ -6,8 +6,13 @@ from collections.abc import Mapping, Sequence
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.distributions import constraints
-from tinygrad_like.distributions._support import LOG_SQRT_TWO_PI, as_floats, broadcast_shape
-from tinygrad_like.distributions.distribution import Family
+from tinygrad_like.distributions._support import (
+    LOG_SQRT_TWO_PI,
+    as_floats,
+    broadcast_shape,
+    log_ratio,
+)
+from tinygrad_like.distributions.distribution import Family, formula
 from tinygrad_like.distributions.kl import register_kl
 
 # Below this probability, `2 p - 1` has lost too many digits of p for erfinv.
@@ -51,19 +56,23 @@ class Normal(Family):
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         return self._loc.addcmul(self._noise(_C.randn, sample_shape), self._scale)
 
+    @formula
     def log_prob(self, value: Tensor) -> Tensor:
         log_peak = -LOG_SQRT_TWO_PI - self._scale.log()
         return self._batched(log_peak.sub(self._standardised(value).square(), alpha=0.5))
 
+    @formula
     def cdf(self, value: Tensor) -> Tensor:
         return self._batched(_standard_cdf(self._standardised(value)))
 
+    @formula
     def icdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._require("value", value, constraints.unit_interval)
         dtype = _C.promote_types(value.dtype, self._loc.dtype)
         return self._batched(self._loc + self._scale * _standard_icdf(value.double()).to(dtype))
 
+    @formula
     def entropy(self) -> Tensor:
         return self._batched(self._scale.log() + (0.5 + LOG_SQRT_TWO_PI))
 
@@ -92,6 +101,7 @@ def _standard_icdf(p: Tensor) -> Tensor:
 
 
 @register_kl(Normal, Normal)
+@formula
 def _divergence(p: Normal, q: Normal) -> Tensor:
-    ratio, distance = p._scale / q._scale, (p._loc - q._loc) / q._scale
-    return p._batched(q._batched((ratio.square() + distance.square() - 1) / 2 - ratio.log()))
+    stretch, distance = log_ratio(p._scale, q._scale), (p._loc - q._loc) / q._scale
+    return p._batched(q._batched(((2 * stretch).expm1() + distance.square()) / 2 - stretch))

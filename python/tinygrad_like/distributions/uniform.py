@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import widened
 from tinygrad_like.distributions import constraints
-from tinygrad_like.distributions._support import as_floats, broadcast_shape
-from tinygrad_like.distributions.distribution import Family
+from tinygrad_like.distributions._support import as_floats, broadcast_shape, log_ratio
+from tinygrad_like.distributions.distribution import Family, formula
 from tinygrad_like.distributions.kl import register_kl
 from tinygrad_like.distributions.normal import Normal
 
@@ -48,52 +49,67 @@ class Uniform(Family):
 
     @property
     def mean(self) -> Tensor:
-        return self._batched((self._low + self._high) / 2)
+        return self._batched(self._low.lerp(self._high, 0.5))
 
     @property
     def mode(self) -> Tensor:
         return self.high * math.nan
 
     @property
+    @formula
     def variance(self) -> Tensor:
-        return self._batched(self._width.square() / 12)
+        return self.stddev.square()
+
+    @property
+    @formula
+    def stddev(self) -> Tensor:
+        return self._batched(self._width / math.sqrt(12))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        fraction = self._noise(_C.rand, sample_shape)
+        draws = self._draws(sample_shape)
         # Rounding can reach `high`, where the density is 0.
-        reaches = self._low.detach() + fraction * self._width.detach() >= self._high
-        return self._low + fraction.masked_fill(reaches, 0.0) * self._width
+        return draws.where(draws < self._high, self._low)
 
+    @formula
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
         inside = (self._low <= value) & (self._high > value)
         return self._batched(_C.where(inside, -self._width.log(), -math.inf))
 
+    @formula
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
         return self._batched(((value - self._low) / self._width).clamp(0, 1))
 
+    @formula
     def icdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._require("value", value, constraints.unit_interval)
         return self._batched(self._low + value * self._width)
 
+    @formula
     def entropy(self) -> Tensor:
         return self._batched(self._width.log())
 
+    @formula
+    def _draws(self, sample_shape: Sequence[int]) -> Tensor:
+        return self._low + self._noise(_C.rand, sample_shape) * self._width
+
     @property
     def _width(self) -> Tensor:
-        return self._high - self._low
+        return widened(self._high) - widened(self._low)
 
 
 @register_kl(Uniform, Uniform)
+@formula
 def _divergence(p: Uniform, q: Uniform) -> Tensor:
     covered = (q.low <= p.low) & (q.high >= p.high)
-    return (q._width / p._width).log().where(covered, math.inf)
+    return log_ratio(q._width, p._width).where(covered, math.inf)
 
 
 @register_kl(Uniform, Normal)
+@formula
 def _divergence_from_normal(p: Uniform, q: Normal) -> Tensor:
-    return p.variance / (2 * q.variance) - q.log_prob(p.mean) - p.entropy()
+    return (p.stddev / q.stddev).square() / 2 - q.log_prob(p.mean) - p.entropy()
