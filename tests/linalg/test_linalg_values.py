@@ -193,3 +193,48 @@ def test_norms_of_zeros_have_zero_gradients():
     A = tg.zeros(2, 2, requires_grad=True)
     (linalg.norm(A) + linalg.vector_norm(A, dim=1).sum() + linalg.matrix_norm(A, 1)).backward()
     assert not A.grad.any()
+
+
+@pytest.mark.parametrize(("rows", "small"), [(200_000, 1e-2), (5000, 1e-4)])
+def test_the_rank_of_a_long_float32_matrix_does_not_fall_with_its_length(rng, rows, small):
+    x = tg.tensor(rng.normal(size=(rows, 2)) * [1, small], dtype=tg.float32)
+    assert linalg.matrix_rank(x) == linalg.matrix_rank(x.T) == 2
+    assert_close(linalg.pinv(x) @ x.sum(1), [1, 1], 1e-3)
+    assert_close(linalg.lstsq(x, x.sum(1)).solution, [1, 1], 1e-3)
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float64])
+@pytest.mark.parametrize(("rows", "rank", "columns"), [(20_000, 2, 3), (300, 200, 250), (5, 1, 4)])
+def test_a_rounded_product_keeps_its_low_rank(rng, rows, rank, columns, dtype):
+    a, b = (tg.tensor(rng.uniform(size=s), dtype=dtype) for s in [(rows, rank), (rank, columns)])
+    product = (a - 0.4) @ (b - 0.4)
+    assert linalg.matrix_rank(product) == linalg.lstsq(product, a[:, 0]).rank == rank
+    assert_close((linalg.pinv(product) @ product).trace(), rank, 1e-3)
+
+
+@pytest.mark.parametrize("scale", [3e38, 1e20, 1e-20, 1e-37])
+def test_ranks_conditions_and_pseudoinverses_at_any_magnitude(scale):
+    unit = tg.tensor([[1.0, 1], [-0.5, 0.5]])
+    A = unit * scale
+    assert linalg.matrix_rank(A) == 2
+    for p in (None, -2, 1, "fro"):
+        assert_close(linalg.cond(A, p), linalg.cond(unit, p).item(), 1e-6)
+    if scale < 1e38:
+        assert_close(linalg.pinv(A) * scale, [[0.5, -1], [0.5, 1]], 1e-6)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        linalg.pinv,
+        linalg.cholesky_inverse,
+        lambda L: linalg.solve_triangular(L, L.T, upper=False),
+        lambda L: linalg.lstsq(L[:, :3], L[:, 3:], driver="gelsd").residuals,
+    ],
+)
+def test_autocast_does_not_coarsen_a_solution(rng, function):
+    L = tg.tensor(rng.normal(size=(40, 40)), dtype=tg.float32).tril() + 8 * tg.eye(40)
+    with tg.autocast("cpu"):
+        found = function(L)
+    assert found.dtype == tg.float32
+    assert_close(found, function(L).numpy(), 1e-5)

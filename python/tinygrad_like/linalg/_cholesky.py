@@ -6,6 +6,7 @@ import numpy as np
 
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import unlowered_product
 from tinygrad_like._tables import Array
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import (
@@ -53,7 +54,7 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     check_matrix("cholesky_inverse", input, square=True)
     L = input.mT if upper else input
     root = checked_substitute("cholesky_inverse", L, identity_like(L), upper=False)
-    return root.mT @ root
+    return unlowered_product(root.mT, root)
 
 
 class _Cholesky(Function):

@@ -6,6 +6,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import sum_to
 from tinygrad_like.linalg._checks import (
@@ -60,7 +61,7 @@ def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | Non
     )
     return Lstsq(
         X.squeeze(-1) if vectors else X,
-        (A @ X - B).square().sum(-2) if has_residuals else empty,
+        (unlowered_product(A, X) - B).square().sum(-2) if has_residuals else empty,
         empty.long() if driver == "gels" else rank.expand(X.shape[:-2]).clone(),
         svdvals(A).expand(*X.shape[:-2], -1) if driver in ("gelsd", "gelss") else empty,
     )

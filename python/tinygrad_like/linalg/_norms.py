@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
 from tinygrad_like.linalg._checks import check_matrix
+from tinygrad_like.linalg._lapack import largest
 from tinygrad_like.linalg._solve import SINGULAR, inverse
 from tinygrad_like.linalg._spectral import svdvals
 
@@ -86,6 +87,9 @@ def norm(
 def cond(A: Tensor, p: float | str | None = None) -> Tensor:
     """The norm of A times that of its inverse. By default, the ratio of extreme singular values."""
     check_matrix("cond", A, square=p not in (None, 2, -2))
+    peak = largest(A.detach())
+    # The ratio has no unit, but its two sides could leave the range. A power of two rounds nothing.
+    A = A / 2 ** (peak.log2().floor() - 1).where(peak.isfinite() & (peak > 0), 0)
     if p is not None and p not in (2, -2):
         return matrix_norm(A, p) * matrix_norm(inverse(A, "cond", SINGULAR), p)
     S = svdvals(A)

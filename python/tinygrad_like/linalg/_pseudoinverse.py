@@ -1,9 +1,11 @@
 """Pseudoinverses and ranks."""
 
+import math
 from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import sum_to
 from tinygrad_like.linalg._checks import (
@@ -17,6 +19,8 @@ from tinygrad_like.linalg._lapack import largest
 from tinygrad_like.linalg._spectral import eigvalsh, svd, svdvals
 
 Tolerance = float | Tensor | None
+
+ENTRY_ROUNDINGS = 32  # what an entry may have collected in the steps that computed it
 
 
 def pinv(
@@ -50,31 +54,43 @@ def matrix_rank(
     check_finite("matrix_rank", A)
     if tol is not None and atol is not None:
         raise TypeError("linalg.matrix_rank: tol is another name for atol; give only one of them")
-    S = eigvalsh(A.detach()).abs() if hermitian else svdvals(A.detach())
+    wide = A.detach().double()  # The largest singular value may be out of float32's range.
+    S = eigvalsh(wide).abs() if hermitian else svdvals(wide)
     return _kept(A, S, atol if tol is None else tol, rtol).sum(-1)
+
+
+def _default_rtol(A: Tensor) -> float:
+    """The singular value, beside the largest, that rounding can give a matrix of lower rank.
+
+    The error of factorising grows with the longer side, but is that of float64. The entries' own
+    errors do not, as the singular values grow alike; each may be a sum along the shorter side.
+    """
+    short, long = sorted(A.shape[-2:])
+    roundings = min(long, ENTRY_ROUNDINGS + 2 * math.sqrt(short))
+    return max(EPSILON[A.dtype] * roundings, EPSILON[_C.float64] * long)
 
 
 def _kept(A: Tensor, S: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
     """Marks the singular values that count. A positive `atol` replaces the default `rtol`."""
     absolute = _C.as_tensor(0.0 if atol is None else atol, dtype=S.dtype, device=S.device)
     if rtol is None:
-        rtol = (absolute <= 0).to(S.dtype) * (EPSILON[A.dtype] * max(A.shape[-2:]))
+        rtol = (absolute <= 0).to(S.dtype) * _default_rtol(A)
     cutoff = _C.maximum(absolute, largest(S.unsqueeze(-1))[..., 0, 0] * rtol)
     return cutoff.clamp(min=0).unsqueeze(-1) < S
 
 
 def truncated_inverse(A: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, Tensor]:
     """The pseudoinverse from the singular values above the tolerances, and their number."""
-    U, S, Vh = svd(A.detach(), full_matrices=False)
+    U, S, Vh = svd(A.detach().double(), full_matrices=False)
     kept = _kept(A, S, atol, rtol)
-    inverse = Vh.mT @ (U.mT * S.reciprocal().where(kept, 0.0).unsqueeze(-1))
+    inverse = (Vh.mT @ (U.mT * S.reciprocal().where(kept, 0.0).unsqueeze(-1))).to(A.dtype)
     rank = kept.sum(-1)
     if not A.requires_grad:
         return inverse, rank
     if anywhere(~kept & (largest(S.unsqueeze(-1))[..., 0] * rounding(A.dtype, 0) < S)):
         # More than rounding was cut off, so this is the pseudoinverse of another matrix.
         rows = svd(A, full_matrices=False).Vh * kept.unsqueeze(-1)
-        A = A @ rows.mT @ rows
+        A = unlowered_product(unlowered_product(A, rows.mT), rows)
     return Pinv.apply(A, inverse, rank), rank
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix, is_tracked
 from tinygrad_like.linalg._lapack import factorise, identity_like
@@ -41,7 +42,7 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
     ties = _eigenvalue_ties(A.detach(), values, vectors)
     if ties:
         ties.unturned = values, vectors
-        vectors = vectors @ ties.turn(vectors)
+        vectors = unlowered_product(vectors, ties.turn(vectors))
     values, vectors, of_values, of_vectors = _Eigh.apply(A, values, vectors, ties)
     if ties:
         values, vectors = Witnessed.apply(values, of_values), Witnessed.apply(vectors, of_vectors)
@@ -68,7 +69,7 @@ def svd(A: Tensor, full_matrices: bool = True) -> SVD:
         ties.unturned = U, S, V
         full_U, full_Vh = ties.tilted(full_U, size), ties.tilted(full_Vh.mT, size).mT
         turn = ties.turn(U)
-        U, V = full_U[..., :size] @ turn, full_Vh.mT[..., :size] @ turn
+        U, V = (unlowered_product(full[..., :size], turn) for full in (full_U, full_Vh.mT))
     U, S, V, of_values, of_vectors = _SVD.apply(A, U, S, V, ties)
     if ties:
         S = Witnessed.apply(S, of_values)

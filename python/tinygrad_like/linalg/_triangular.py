@@ -6,6 +6,7 @@ from typing import Any
 from tinygrad_like import _C
 from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
+from tinygrad_like._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import once_per_matrix, sum_to, summed_product
 from tinygrad_like.linalg._checks import as_system, check_finite, check_matrix, refuse
@@ -82,6 +83,6 @@ def _by_halves(A: Tensor, B: Tensor, upper: bool) -> Tensor:
     if upper:
         first, second = second, first
     known = _by_halves(A[..., first, first], B[..., first, :], upper)
-    remainder = B[..., second, :] - A[..., second, first] @ known
+    remainder = B[..., second, :] - unlowered_product(A[..., second, first], known)
     rest = _by_halves(A[..., second, second], remainder, upper)
     return _C.cat([rest, known] if upper else [known, rest], -2)
