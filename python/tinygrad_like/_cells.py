@@ -12,14 +12,35 @@ import numpy as np
 
 from tinygrad_like import _C, _tables
 from tinygrad_like._C import DTypeError, Tensor
+from tinygrad_like._limits import finfo
 from tinygrad_like._tables import Array
 
 _NUMERIC = "biufc"
+_NARROW_FLOATS = (_C.bfloat16, _C.float16, _C.float32)
 
 
 def column_names(data: Any) -> list[Any] | None:
     """A DataFrame's column names, or None for anything else."""
     return list(data.columns) if hasattr(data, "columns") else None
+
+
+def columns_of(table: Any) -> list[Array]:
+    """The columns of a DataFrame or of an array of rows."""
+    if isinstance(table, np.ndarray):
+        return list(table.T)
+    columns = [c for _, c in table.items()] if hasattr(table, "items") else table.get_columns()
+    return list(map(np.asarray, columns))
+
+
+def epsilons(data: Any, read: Tensor) -> Tensor:
+    """The precision in which each column of `data` was given, or one for them all.
+
+    `read` holds its values, perhaps in a wider dtype. Integers are as exact as float64.
+    """
+    dtypes = data.dtypes if column_names(data) else [getattr(data, "dtype", read.dtype)]
+    names = [str(getattr(dtype, "name", dtype)).lower() for dtype in dtypes]
+    given = [next((d for d in _NARROW_FLOATS if d.name in name), _C.float64) for name in names]
+    return _C.tensor([finfo(dtype).eps for dtype in given], dtype=_C.float64)
 
 
 def title(data: Any, name: str, column: Any) -> str:
@@ -54,8 +75,7 @@ def to_numbers(data: Any, name: str) -> Array:
     if column_names(data):
         with contextlib.suppress(DTypeError):  # If it fails, the cells below will show why.
             return _tables.as_array(data)
-        columns = [c for _, c in data.items()] if hasattr(data, "items") else data.get_columns()
-        return _join(list(map(np.asarray, columns)), data, name)
+        return _join(columns_of(data), data, name)
     values = to_array(data)
     if values.dtype.kind in _NUMERIC or not values.size:
         return values

@@ -32,7 +32,9 @@ class Index:
     def nearest(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """The distances to each query's k nearest rows, and their numbers. Ties go to the first."""
         count = k + 4
-        distances, numbers, unsettled = self._attempt(queries, k, count, _C.float32)
+        # Autocast would round a float32 product far beyond the bounds.
+        dtype = _C.float32 if _C.get_autocast(queries.device) is None else _C.float64
+        distances, numbers, unsettled = self._attempt(queries, k, count, dtype)
         if len(unsettled) and 2 * len(needed := self._without_spare_copies(k)) <= len(self.rows):
             distances[unsettled], found = Index(self.rows[needed]).nearest(queries[unsettled], k)
             numbers[unsettled] = needed[found]

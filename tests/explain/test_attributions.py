@@ -99,3 +99,11 @@ def test_bad_options_are_named():
         integrated_gradients(linear, X, steps=0)
     with pytest.raises(ValueError, match=r"baseline has shape \(2,\)"):
         integrated_gradients(linear, X, baseline=[0, 0])
+
+
+@pytest.mark.parametrize("dtype", [tg.float16, tg.bfloat16])
+def test_16_bit_gradients_are_integrated_in_float32(dtype):
+    inputs = tg.tensor([[2.0, -4.0]], dtype=dtype)
+    shares = tg.explain.integrated_gradients(lambda x: 768 * x.sum(1), inputs, steps=1000)
+    assert shares.dtype == dtype
+    assert shares.tolist() == [[1536, -3072]]

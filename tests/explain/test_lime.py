@@ -99,3 +99,11 @@ def total(x):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_sentinel_in_the_data_does_not_drown_the_weights():
+    tg.manual_seed(0)
+    data = tg.randn(400, 3)
+    data[7, 0], data[0, 2] = -9999, tg.nan
+    found = tg.explain.lime_table(lambda x: 2 * x[:, 0] - x[:, 1], [1.0, 3.0, 2.0], data)
+    assert found.weights.tolist() == pytest.approx([2, -3, 0], abs=0.3)

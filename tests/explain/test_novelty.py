@@ -110,3 +110,18 @@ def test_bad_input_is_named(call, message):
 def test_it_must_be_fitted_first():
     with pytest.raises(RuntimeError, match="call fit"):
         NoveltyDetector().is_novel([[0.0]])
+
+
+def test_a_frequent_sentinel_does_not_blind_its_column():
+    train = tg.randn(500, 3)
+    train[:100, 0] = -9999
+    detector = NoveltyDetector().fit(train, tg.randn(100, 3))
+    assert detector.is_novel([[0, 0, 0], [20, 0, 0]]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("dtype", [tg.float32, tg.float16, tg.bfloat16])
+def test_rounding_in_a_constant_column_is_not_novel(dtype):
+    train, eps = tg.cat([tg.randn(500, 1), tg.ones(500, 1)], 1).to(dtype), tg.finfo(dtype).eps
+    train[0, 1] = 1 - eps / 2
+    detector = NoveltyDetector().fit(train, tg.cat([tg.randn(100, 1), tg.ones(100, 1)], 1))
+    assert detector.is_novel([[0, 1 + eps], [0, 1.1]]).tolist() == [False, True]

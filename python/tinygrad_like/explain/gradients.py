@@ -6,6 +6,7 @@ from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like._cells import column_names
 from tinygrad_like._checks import require_count
+from tinygrad_like._precision import widened
 from tinygrad_like.autograd import enable_grad, grad
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import in_column_order, to_baseline, to_floats
@@ -40,16 +41,16 @@ def integrated_gradients(
     baseline = in_column_order(baseline, column_names(inputs), "baseline")
     network, inputs, columns = _prepare(model, inputs, target, batch_size)
     start = to_baseline(baseline, inputs)
-    change: Tensor = inputs - start
-    total = _C.zeros_like(inputs)
+    change: Tensor = widened(inputs) - start
+    total = _C.zeros_like(change)
     points = len(inputs) * steps
     for first in range(0, points, batch_size):
         point = _C.arange(first, min(first + batch_size, points))
         row, step = point // steps, point % steps
-        share = ((step.to(inputs.dtype) + 0.5) / steps).reshape(-1, *[1] * (inputs.ndim - 1))
-        slopes = _gradient(model, network, start[row] + share * change[row], columns[row])
-        total.index_add_(0, row, slopes)
-    return change * total / steps
+        share = ((step.to(change.dtype) + 0.5) / steps).reshape(-1, *[1] * (inputs.ndim - 1))
+        on_path = (start[row] + share * change[row]).to(inputs.dtype)
+        total.index_add_(0, row, widened(_gradient(model, network, on_path, columns[row])))
+    return (change * (total / steps)).to(inputs.dtype)
 
 
 def _check_columns(model: Any, inputs: Any) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._cells import column_names, to_array
+from tinygrad_like._cells import column_names, columns_of, to_array
 from tinygrad_like._checks import require_count
+from tinygrad_like._scaling import Scaling
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import in_column_order, to_baseline, to_floats, to_image
 
@@ -69,7 +70,8 @@ def lime_table(
     columns = columns or [f"column {j}" for j in range(len(values))]
     names = [f"{column} = {_as_text(value)}" for column, value in zip(columns, values, strict=True)]
     shown = _draw_shown(samples, len(values), generator)
-    donors = _C.randint(0, len(table), (samples,), generator=generator)
+    ordinary = _ordinary_rows(table)
+    donors = ordinary[_C.randint(0, len(ordinary), (samples,), generator=generator)]
 
     def ask(batch: slice) -> Tensor:
         # All the hidden values of a sample come from one other row, so they suit each other.
@@ -114,6 +116,22 @@ def lime_image(
 
     names = [f"segment {label}" for label in labels.tolist()]
     return _fit(model, ask, shown, target, names, part_of_pixel, batch_size)
+
+
+def _ordinary_rows(table: Any) -> Tensor:
+    """The rows without wild numbers, whose answers would drown every weight; or all, if few."""
+    rows = _C.arange(len(table))
+    columns = [column for column in columns_of(table) if column.dtype.kind in "iuf"]
+    if not columns:
+        return rows
+    x = _C.tensor(np.stack(columns, 1, dtype=np.float64))
+    known = x.isfinite()
+    x = x.where(known, x.gather(0, known.long().argmax(0, keepdim=True)).nan_to_num(0, 0, 0))
+    fences = Scaling.of(x).tamed(x).fences
+    if fences is None:
+        return rows
+    ordinary = rows[((x == x.clamp(*fences)) | ~known).all(1)]
+    return ordinary if 2 * len(ordinary) >= len(rows) else rows
 
 
 def _draw_shown(samples: int, parts: int, generator: Generator | None) -> Tensor:

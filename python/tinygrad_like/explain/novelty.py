@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._cells import column_names
+from tinygrad_like._cells import column_names, epsilons
 from tinygrad_like._checks import require_count
 from tinygrad_like._neighbors import Index
 from tinygrad_like._scaling import Scaling, row_blocks
@@ -43,7 +43,7 @@ class NoveltyDetector:
 
     def fit(self, train: Any, held_out: Any = None, *, generator: Generator | None = None) -> Self:
         """Remembers `train`, and calibrates on `held_out`: by default a random fifth of `train`."""
-        columns = column_names(train)
+        given, columns = train, column_names(train)
         train = _batch(train, "train")
         if held_out is None:
             order = _C.randperm(len(train), generator=generator)
@@ -51,7 +51,10 @@ class NoveltyDetector:
         else:
             held_out = _batch(in_column_order(held_out, columns, "held_out"), "held_out", train)
         self._check_sizes(train, held_out)
-        known = _Known(self._described(train))
+        described = self._described(train)
+        known = _Known(
+            described, epsilons(given if self.features is None else described, described)
+        )
         usual = known.distances(self._described(held_out), self.neighbors).sort().values
         self._known, self._usual, self._columns = known, usual, columns
         self._example = train[:1].clone()
@@ -108,10 +111,13 @@ class NoveltyDetector:
 class _Known:
     """The training inputs, centred and scaled so that no unit of measurement outweighs another."""
 
-    def __init__(self, train: Tensor) -> None:
+    def __init__(self, train: Tensor, epsilon: Tensor) -> None:
         # A table's columns have their own units; an image's pixels share one.
         is_table = train.ndim == 2
-        scaling = Scaling.of(_tamed(train) if is_table else train.flatten(1))
+        scaling = Scaling.of(train.flatten(1), epsilon=epsilon)
+        if is_table:
+            scaling = scaling.tamed(train)
+        self.tolerance = scaling.noise_range.maximum(1e-6 * scaling.center.abs())
         self.center, self.count = scaling.center, len(train)
         self.scale = scaling.spread if is_table else scaling.spread.square().mean().sqrt()
         self.dtype = _C.float64 if is_table and train.dtype == _C.float64 else _C.float32
@@ -133,19 +139,10 @@ class _Known:
             if not self.scale.all():
                 # A column that never varied has no scale. A new value in it scores √count, as it
                 # would had it been in the training data, whatever its size.
-                departed = (offset.abs() > 1e-6 * self.center.abs()) * math.sqrt(self.count)
+                departed = (offset.abs() > self.tolerance) * math.sqrt(self.count)
                 scaled = _C.where(self.scale == 0, departed, scaled)
             parts.append(scaled.clamp_(-FARTHEST, FARTHEST).to(self.dtype))
         return _C.cat(parts)
-
-
-def _tamed(table: Tensor) -> Tensor:
-    """The table with its wild values pulled in, so that one typo cannot set a column's scale."""
-    sample = table[:: math.ceil(len(table) / 1000)].sort(0).values
-    tail = min(max(1, len(sample) // 50), (len(sample) - 1) // 2)
-    low, high = sample[tail], sample[-1 - tail]
-    reach = (2 * (high - low)).masked_fill(high == low, math.inf)
-    return table.clamp(low - reach, high + reach)
 
 
 def _batch(data: Any, name: str, like: Tensor | None = None) -> Tensor:

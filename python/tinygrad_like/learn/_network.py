@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from tinygrad_like import _C, nn, optim
 from tinygrad_like._C import Generator, Tensor
+from tinygrad_like._cells import epsilons
 from tinygrad_like._checks import require_choice, require_count, require_positive
 from tinygrad_like._scaling import Scaling
 from tinygrad_like.autograd import no_grad
@@ -72,6 +73,11 @@ class Network:
     def _read_y(self, y: Any, rows: int, reset: bool, classes: Any) -> tuple[Tensor, int]:
         """What the network is to learn, and the number of outputs that it takes."""
         raise NotImplementedError
+
+    @staticmethod
+    def _tames(y: Tensor) -> bool:
+        """Whether wild values in the columns are to be pulled in."""
+        return True
 
     @staticmethod
     def _loss(outputs: Tensor, y: Tensor) -> Tensor:
@@ -143,7 +149,9 @@ class Network:
         return outputs[:, None] if outputs.ndim == 1 else outputs
 
     def _standardized(self, x: Tensor, dtype: _C.dtype) -> Tensor:
-        return x.to(dtype).contiguous() if self._columns is None else self._columns.apply(x, dtype)
+        if self._columns is None:
+            return x.to(dtype).contiguous()
+        return self._columns.softened(x, dtype)
 
     def _prepare(self, X: Any, y: Any, reset: bool, classes: Any = None) -> tuple[Tensor, Tensor]:
         """Inputs and targets as the network takes them. `reset` starts a new network."""
@@ -154,7 +162,7 @@ class Network:
         self._check_row_shape(x)
         y, self.n_outputs_ = self._read_y(y, len(x), reset, classes)
         if self.standardize if reset else self._columns is not None:
-            self._columns = scaling_so_far(self._columns, x)
+            self._columns = scaling_so_far(self._columns, x, epsilons(X, x), self._tames(y))
         if reset:
             self._start()
         x = self._standardized(x, self._dtype)
@@ -258,7 +266,19 @@ class Network:
             raise ValueError("give either a module, or hidden_layer_sizes and activation")
 
 
-def scaling_so_far(scaling: Scaling | None, values: Tensor) -> Scaling:
+def scaling_so_far(
+    scaling: Scaling | None, values: Tensor, epsilon: Tensor | None = None, tames: bool = False
+) -> Scaling:
     """The scaling of all rows so far. The values of an image or a sequence share one."""
-    new = Scaling.of(values if values.ndim == 2 else values.reshape(-1, 1))
-    return new if scaling is None else scaling.merged(new)
+    table = values if values.ndim == 2 else values.reshape(-1, 1)
+    new = plain = Scaling.of(table, epsilon=epsilon)
+    if tames:
+        new = plain.tamed(table)
+    if scaling is None:
+        return new
+    if scaling.fences is not None:  # A batch may be too small to show that its values are wild.
+        bounds = scaling.fences
+        if new.fences is not None:
+            bounds = bounds.where(bounds.isfinite(), new.fences)
+        new = plain.fenced(table, bounds)
+    return scaling.merged(new)

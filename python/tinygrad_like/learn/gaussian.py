@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
+from tinygrad_like._cells import epsilons, to_array
 from tinygrad_like._checks import require_choice
 from tinygrad_like._scaling import Scaling
 from tinygrad_like._tables import Array
@@ -50,7 +50,7 @@ class GaussianClassifier(Classifier):
         counts = labels.bincount()
         self.priors_ = to_array(self._read_priors(counts))
 
-        self._columns = Scaling.of(x)
+        self._columns = Scaling.of(x, epsilon=epsilons(X, x))
         z = self._columns.apply(x)
         groups = z[labels.argsort()].split(counts.tolist())
         self._means = _C.stack([group.mean(0) for group in groups])
@@ -63,7 +63,7 @@ class GaussianClassifier(Classifier):
             self._axes = [varying] * len(groups)
             variances = _C.stack([rows.square().mean(0)[varying] for rows in deviations])
         else:
-            span = _span(z)
+            span = _span(z, self._columns.rounding)
             if self.covariance_type == "tied":
                 shapes = [_principal_axes(_C.cat(deviations), span)] * len(groups)
             else:
@@ -142,14 +142,15 @@ class GaussianClassifier(Classifier):
         return imagined / (imagined + rows / classes)
 
 
-def _span(z: Tensor) -> Tensor:
-    """Orthonormal columns that span the directions in which the centred rows z vary."""
+def _span(z: Tensor, rounding: Tensor) -> Tensor:
+    """Orthonormal columns that span the directions in which centred rows z vary beyond rounding."""
     if len(z) >= z.shape[1]:
         variances, directions = linalg.eigh(z.T @ z)
     else:
         _, sizes, transposed = linalg.svd(z, full_matrices=False)
         variances, directions = sizes.square(), transposed.T
-    span: Tensor = directions[:, variances > _FLAT * variances.amax()]
+    noise = len(z) * (rounding.square() @ directions.square())
+    span: Tensor = directions[:, variances > noise.maximum(_FLAT * variances.amax())]
     return span
 
 

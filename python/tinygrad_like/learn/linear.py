@@ -4,16 +4,13 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
+from tinygrad_like._cells import epsilons, to_array
 from tinygrad_like._checks import require_choice, require_count, require_positive
-from tinygrad_like._limits import finfo
 from tinygrad_like._scaling import Scaling
 from tinygrad_like._tables import Array
 from tinygrad_like.learn._base import Regressor, affine, check_amounts, fitting, warn_not_converged
 from tinygrad_like.learn._inputs import read_features, read_targets, read_weights
 from tinygrad_like.learn._least_squares import descend, solve_directly, solve_wide_ridge
-
-_COLLINEAR = 1e-4  # a direction with more spread than this is kept, however coarse the columns
 
 
 class LinearRegression(Regressor):
@@ -54,13 +51,12 @@ class LinearRegression(Regressor):
         # In these units each column, with its share of the ridge, has length 1.
         total = float(weights.sum())
         root_alpha = (self.alpha / total) ** 0.5
-        columns = Scaling.of(x, weights, self.fit_intercept).widened(root_alpha)
+        columns = Scaling.of(x, weights, self.fit_intercept, epsilons(X, x)).widened(root_alpha)
         outputs = Scaling.of(targets, weights, self.fit_intercept)
         root_shares = (weights / total).sqrt()[:, None]
         z, t = columns.apply(x).mul_(root_shares), outputs.apply(targets).mul_(root_shares)
         ridge = (root_alpha * columns.gain)[:, None]
-        rounding = finfo(x.dtype).eps * (1 + columns.center.abs() * columns.gain)
-        rounding = rounding.clamp_max(_COLLINEAR)[:, None]
+        rounding = columns.rounding[:, None]
 
         losses: list[Tensor] = []
         if self.solver == "gradient_descent":

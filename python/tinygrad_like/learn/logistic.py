@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
+from tinygrad_like._cells import epsilons, to_array
 from tinygrad_like._checks import require_choice, require_count, require_positive
 from tinygrad_like._scaling import Scaling, reciprocal_or_zero
 from tinygrad_like._tables import Array
@@ -18,6 +18,8 @@ from tinygrad_like.learn._inputs import (
 )
 from tinygrad_like.nn.functional import cross_entropy
 from tinygrad_like.optim import LBFGS
+
+_MOST_STRETCH = 1e3  # wild values that stretch a column further than this would stall L-BFGS
 
 
 class LogisticRegression(Classifier):
@@ -59,12 +61,14 @@ class LogisticRegression(Classifier):
         if not weights.all():
             x, labels, weights = x[weights > 0], labels[weights > 0], weights[weights > 0]
 
-        columns = Scaling.of(x, weights, self.fit_intercept)
-        ridge: Tensor | float = (self.C * columns.weight) ** -0.5
+        plain = Scaling.of(x, weights, self.fit_intercept, epsilons(X, x))
+        tamed = plain.tamed(x, weights, self.fit_intercept)
+        strength = (self.C * plain.weight) ** -0.5
+        # The search runs on standardised columns in any case, with the penalty in their units.
+        columns = tamed.widened(plain.spread / _MOST_STRETCH)
         if not self.standardize:
-            # The search still runs on standardised columns, with the penalty in their units.
-            columns = columns.widened(float(ridge))
-            ridge = ridge * columns.gain
+            columns = columns.widened(strength)
+        ridge = strength * columns.gain * (tamed.spread if self.standardize else 1)
         coef, intercept = self._minimize(columns.apply(x), labels, weights / columns.weight, ridge)
         coef = coef * columns.gain
         self.coef_, self.intercept_ = to_array(coef), to_array(intercept - coef @ columns.center)
@@ -99,7 +103,7 @@ class LogisticRegression(Classifier):
         return factors
 
     def _minimize(
-        self, z: Tensor, labels: Tensor, shares: Tensor, ridge: Tensor | float
+        self, z: Tensor, labels: Tensor, shares: Tensor, ridge: Tensor
     ) -> tuple[Tensor, Tensor]:
         outputs = 1 if len(self.classes_) == 2 else len(self.classes_)
         coef = z.new_zeros(outputs, z.shape[1]).requires_grad_()

@@ -104,6 +104,11 @@ class MLPRegressor(Network, Regressor):
         return min(decay, _MOST_DECAY) * min(self.n_iter_ / _ONSET_EPOCHS, 1.0)
 
     @staticmethod
+    def _tames(y: Tensor) -> bool:
+        """Not if the target has wild values too: then they are real, and the scale to learn on."""
+        return Scaling.of(y).tamed(y).fences is None
+
+    @staticmethod
     def _loss(outputs: Tensor, y: Tensor) -> Tensor:
         return mse_loss(outputs.reshape(y.shape), y) / 2
 

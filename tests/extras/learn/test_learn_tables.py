@@ -315,3 +315,144 @@ def test_defaults_fit_the_public_tables(model, file, target, least, data_dir):
     x = pd.get_dummies(pd.read_csv(data_dir / "tables" / f"{file}.csv").dropna())
     y = x.pop(target)
     assert cross_val_score(model, x, y, cv=FOLDS).mean() > least
+
+
+def one_ulp_short(rows, dtype):
+    column = np.ones(rows, dtype)
+    column[0] = np.nextafter(column[0], dtype(0))
+    return column
+
+
+def total_of_shares(rows, dtype):
+    amounts = np.random.default_rng(1).uniform(size=(rows, 12)).astype(dtype)
+    return (amounts / amounts.sum(1, keepdims=True)).sum(1)
+
+
+@pytest.mark.parametrize(
+    ("noise", "dtype", "in_frame"),
+    [
+        (one_ulp_short, np.float32, False),
+        (one_ulp_short, np.float16, False),
+        (one_ulp_short, np.float32, True),
+        (total_of_shares, np.float32, False),
+        (total_of_shares, np.float16, True),
+        (total_of_shares, np.float64, False),
+    ],
+)
+def test_a_column_that_varies_only_by_its_own_rounding_is_constant(case, noise, dtype, in_frame):
+    model, x, y = case
+
+    def beside(column):
+        if in_frame:  # The other columns stay float64.
+            return pd.DataFrame(x, columns=NAMES).assign(total=column)
+        return np.column_stack([x.astype(dtype), column])
+
+    ones = np.ones(len(x), dtype)
+    expected = answers(clone(model).fit(beside(ones), y), beside(ones))
+    found = answers(model.fit(beside(noise(len(x), dtype)), y), beside(np.nextafter(ones, 2)))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "step", "every"),
+    [
+        (np.float64, 1, 2.0**-24, 2),
+        (np.float32, 1e6, 1, 2),
+        (np.float16, 2000, 8, 2),
+        (np.float16, 1000, 10, 1000),
+        (np.int64, 10**9, 1, 2),
+    ],
+)
+def test_a_small_or_rare_step_above_rounding_is_news(dtype, offset, step, every):
+    y = np.arange(1000) % every == 0
+    x = (offset + step * y).astype(dtype)[:, None]
+    assert learn.LinearRegression().fit(x, y).score(x, y) > 0.99
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_rounded_total_of_columns_of_shares_is_not_news(dtype):
+    amounts, y = blobs(apart=3)
+    shares = ((amounts + 100) / (amounts + 100).sum(1, keepdims=True)).astype(np.float32)
+    if dtype == np.float16:
+        shares = ((amounts + 5) / (amounts + 5).sum(1, keepdims=True)).astype(dtype)
+    moved = shares + 4 * np.finfo(dtype).eps
+    assert learn.GaussianClassifier().fit(shares, y).score(moved, y) > 0.93
+    model = learn.LinearRegression().fit(shares, y)
+    assert abs(model.coef_.sum()) < 0.2 * np.abs(model.coef_).max()
+
+
+def test_partial_fit_takes_no_rounding_between_batches_for_news():
+    x, y = plane(60)
+    x = np.column_stack([x, one_ulp_short(60, np.float32)]).astype(np.float32)
+    model = learn.MLPRegressor(random_state=0)
+    for row in range(20):
+        model.partial_fit(x[row : row + 1], y[row : row + 1])
+    np.testing.assert_array_equal(model.predict(x + np.float32([0, 0, 0, 1e-6])), model.predict(x))
+
+
+def normal_rows(rows=400, seed=0):
+    return np.random.default_rng(seed).normal(size=(rows, 3))
+
+
+LOGISTIC, MLP = learn.LogisticRegression(), learn.MLPClassifier(random_state=0, max_iter=60)
+
+
+@pytest.mark.parametrize("model", [LOGISTIC, MLP, learn.KNeighborsClassifier(1)], ids=repr)
+@pytest.mark.parametrize(("sentinel", "count"), [(-9999, 1), (-99, 1), (-999, 80), (-1e8, 3)])
+def test_a_sentinel_does_not_hide_its_column(model, sentinel, count):
+    x, new = normal_rows(), normal_rows(seed=1)
+    y = x[:, 0] > 0
+    x[np.flatnonzero(~y)[:count], 0] = sentinel
+    least = 0.92 if isinstance(model, learn.KNeighborsClassifier) else 0.96
+    assert clone(model).fit(x, y).score(new, new[:, 0] > 0) > least
+
+
+@pytest.mark.parametrize("model", [LOGISTIC, MLP], ids=repr)
+@pytest.mark.parametrize("sentinel", [-9999, 1e9, -3e38])
+def test_sentinels_of_any_size_do_not_hide_the_other_columns(model, sentinel):
+    x, new = normal_rows(), normal_rows(seed=1)
+    x[:80, 0] = sentinel
+    assert clone(model).fit(x, x[:, 1] > x[:, 2]).score(new, new[:, 1] > new[:, 2]) > 0.96
+
+
+@pytest.mark.parametrize("model", [LOGISTIC, MLP], ids=repr)
+def test_a_sentinel_does_not_hide_a_column_of_yes_and_no(model):
+    x = normal_rows()
+    y = x[:, 0] > 0
+    x[:, 0] = y
+    x[np.flatnonzero(y)[:5], 0] = 9999
+    assert clone(model).fit(x, y).score(x, y) == 1
+
+
+def test_a_network_regresses_past_sentinels_and_keeps_real_extremes():
+    x, new = normal_rows(), normal_rows(seed=1)
+    y = x.sum(1)
+    x[:8, 0] = -9999
+    model = learn.MLPRegressor(random_state=0, max_iter=60)
+    assert model.fit(x, y).score(new, new.sum(1)) > 0.98
+    new[:8, 0] = -5000
+    assert model.fit(x, x.sum(1)).score(new, new.sum(1)) > 0.9
+
+
+def test_partial_fit_remembers_which_values_are_wild():
+    x, new = normal_rows(), normal_rows(seed=1)
+    y = x[:, 0] > 0
+    x[[150, 399], 0] = -9999
+    model = learn.MLPClassifier(random_state=0, learning_rate_init=0.01)
+    for rows in np.split(np.arange(400), [100, 200, 399]):
+        model.partial_fit(x[rows], y[rows], classes=[False, True])
+    assert model.score(new, new[:, 0] > 0) > 0.9
+
+
+def test_a_long_tail_is_not_taken_for_sentinels():
+    x = np.exp(normal_rows(2000))
+    y = x[:, 0] > x[:, 1]
+    plain = learn.LogisticRegression(standardize=False).fit(StandardScaler().fit_transform(x), y)
+    np.testing.assert_allclose(clone(LOGISTIC).fit(x, y).coef_ * x.std(0), plain.coef_, atol=1e-3)
+
+
+def test_neighbours_stay_exact_under_autocast():
+    x = np.linspace(0, 1, 4000)[:, None] * [1, 2, 3]
+    model = learn.KNeighborsClassifier(1).fit(x, np.arange(len(x)) % 2)
+    with tg.autocast("cpu"):
+        assert model.kneighbors(x[::40])[1][:, 0].tolist() == list(range(0, 4000, 40))
