@@ -1,7 +1,5 @@
 // How kernels run: their threads, memory, instruction set and precision, and their profile.
-#include <cxxabi.h>
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include "autograd/apply.h"
 #include "autograd/autocast.h"
@@ -17,14 +15,7 @@
 namespace tg::python {
 namespace {
 
-void take_back_lock(void* state) {
-  try {
-    PyEval_RestoreThread(static_cast<PyThreadState*>(state));
-  } catch (const abi::__forced_unwind&) {
-    // Python is ending this daemon thread at exit. Unwinding would free tensors without the lock.
-    for (;;) pause();
-  }
-}
+void take_back_lock(void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); }
 
 bool set_profiling(py::dict record, bool enabled) {
   if (enabled) {

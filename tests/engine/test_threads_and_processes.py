@@ -211,3 +211,86 @@ def test_threads_lose_no_write_to_parts_of_one_convolution_result():
             result = tg.nn.functional.conv2d(images, weight)
             list(pool.map(double, [result, result], [slice(0, 4), slice(4, 8)]))
             assert result.min().item() == 2
+
+
+def test_the_program_exits_cleanly_wherever_its_daemon_threads_are():
+    code = """
+        import itertools, os, threading, time
+        import tinygrad_like as tg
+        from tinygrad_like.utils.checkpoint import checkpoint
+
+        x, large = tg.ones(3, requires_grad=True), tg.ones(600, 600, requires_grad=True)
+        arrived = threading.Semaphore(0)
+
+        def linger(*_):
+            arrived.release()
+            while True:
+                time.sleep(0.001)
+
+        def repeat(work):
+            work()
+            arrived.release()
+            while True:
+                work()
+
+        class Layer(tg.nn.Module):
+            forward = linger
+
+        class Function(tg.autograd.Function):
+            forward = staticmethod(lambda context, x: x * 2)
+            backward = staticmethod(linger)
+
+        class Optimizer(tg.optim.SGD):
+            formula = staticmethod(linger)
+
+        class Lingering:
+            __array__ = __del__ = linger
+
+        def in_hook():
+            y = x * 2
+            y.register_hook(linger)
+            y.sum().backward()
+
+        def in_formula():
+            weight = tg.ones(1, requires_grad=True)
+            weight.grad = tg.ones(1)
+            Optimizer([weight], lr=1).step()
+
+        def in_destructor():
+            y = x * 2
+            y.register_hook(lambda g, kept=Lingering(): g)
+            y = y.sum()
+            y.backward()
+            del y
+
+        def in_recomputation(calls=itertools.count()):
+            block = lambda y: linger() if next(calls) else y.exp()
+            checkpoint(block, x, use_reentrant=False).sum().backward()
+
+        places = [
+            lambda: Layer()(x),
+            lambda: tg.jit(Layer())(x),
+            lambda: tg.jit(lambda: linger(x * 2))(),
+            lambda: tg.func.vmap(linger)(x),
+            lambda: Function.apply(x).sum().backward(),
+            lambda: tg.tensor(Lingering()),
+            in_hook,
+            in_formula,
+            in_destructor,
+            in_recomputation,
+            lambda: repeat(lambda: (large @ large).softmax(0).sum().backward()),
+            lambda: repeat(tg.jit(lambda: large.detach().erf().sigmoid().tanh().sum())),
+        ]
+        for place in places:
+            threading.Thread(target=place, daemon=True).start()
+            assert arrived.acquire(timeout=60), places.index(place)
+
+        class SlowToGo:  # Lets every thread ask for the lock once Python has begun to shut down.
+            def __del__(self, sleep=time.sleep, write=os.write):
+                sleep(0.2)
+                write(1, b"done")
+
+        import sys
+        sys.modules["last"] = SlowToGo()
+    """
+    assert run_python(code) == "done"
