@@ -7,10 +7,14 @@
 
 #include "autograd/autocast.h"
 #include "autograd/gradient_math.h"
+#include "autograd/replaced_grads.h"
 #include "autograd/variable.h"
 #include "core/submit.h"
+#include "jit/undo.h"
 
 namespace tg {
+
+using TensorPairs = SmallVector<std::pair<Tensor, Tensor>, 8>;
 
 // Visits nodes from the newest to the oldest. By a node's turn every user of its outputs has had
 // its own, so its gradients are complete, and there is nothing to count beforehand.
@@ -93,8 +97,8 @@ class Walk {
 
   // Whether the rule that is running got a gradient from a vmap that has ended.
   bool has_left_a_level = false;
-  Tensors found;                                   // The gradient of each target.
-  SmallVector<std::pair<Tensor, Tensor>, 8> kept;  // For `.grad`; with targets, only of non-leaves.
+  Tensors found;     // The gradient of each target.
+  TensorPairs kept;  // For `.grad`; with targets, only of non-leaves.
 
  private:
   struct Slot {
@@ -357,6 +361,36 @@ Callbacks collect_callbacks(const Body& body) {
   return callbacks;
 }
 
+// Each pair is a tensor and its new gradient. Whatever needs memory comes before the first change.
+void store_grads(TensorPairs& gradients) {
+  SmallVector<bool, 64> in_place;
+  for (auto& [tensor, gradient] : gradients) {
+    const Tensor& total = tensor->grad;
+    const bool adds =
+        total && total.shape() == gradient.shape() && total.dtype() == gradient.dtype();
+    if (in_place.emplace_back(adds && can_add_in_place(total))) continue;
+    gradient = adds ? gradient_math::add(Tensor(total), gradient)
+                    : as_own_gradient(std::move(gradient), tensor);
+  }
+  if (jit::has_pending_work()) {
+    auto replaced = std::make_unique<ReplacedGrads>();
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (!in_place[i]) replaced->note(gradients[i].first);
+    }
+    jit::on_failure(std::move(replaced));
+  }
+  if (std::ranges::count(in_place, true)) {
+    const jit::Transaction transaction;
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      const auto& [tensor, gradient] = gradients[i];
+      if (in_place[i]) gradient_math::add_in_place(Tensor(tensor->grad), gradient);
+    }
+  }
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!in_place[i]) gradients[i].first->grad = std::move(gradients[i].second);
+  }
+}
+
 void add_to_grads(Inputs roots, Inputs seeds, BackwardOptions options, Inputs only) {
   Walk walk("backward", only, options);
   walk.run(roots, seeds);
@@ -379,16 +413,7 @@ void add_to_grads(Inputs roots, Inputs seeds, BackwardOptions options, Inputs on
     if (std::ranges::binary_search(written, gradient.view().storage.get()))
       gradient = gradient_math::copy_like(gradient, tensor);
   }
-  for (auto& [tensor, gradient] : walk.kept) {
-    const Tensor& total = tensor->grad;
-    if (!total || total.shape() != gradient.shape() || total.dtype() != gradient.dtype()) {
-      tensor->grad = as_own_gradient(std::move(gradient), tensor);
-    } else if (can_add_in_place(total)) {
-      gradient_math::add_in_place(Tensor(total), gradient);
-    } else {
-      tensor->grad = gradient_math::add(Tensor(total), gradient);
-    }
-  }
+  store_grads(walk.kept);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "autograd/variable.h"
 
+#include "jit/undo.h"
+
 namespace tg {
 namespace {
 
@@ -115,6 +117,18 @@ void detach_in_place(const Tensor& tensor) {
   tensor->output_index = 0;
 }
 
+// So that `p.data = p.data - step` inside tg.jit cannot lose the parameter.
+static void restore_data_on_failure(const Tensor& tensor) {
+  if (!tensor.view().storage->data) return;
+  jit::undo_on_failure([tensor, old = alias(tensor)] {
+    try {
+      set_data(tensor, old);
+    } catch (const std::exception&) {
+      // It stays lost, and says so when it is read.
+    }
+  });
+}
+
 void set_data(const Tensor& tensor, const Tensor& source) {
   reveal_layout(source);
   const View& view = source.view();
@@ -127,6 +141,8 @@ void set_data(const Tensor& tensor, const Tensor& source) {
     fail(Fault::Runtime, "data: cannot give ", view.dtype, " data of shape ", view.shape, " to a ",
          tensor.dtype(), " tensor of shape ", tensor.shape(), " that is part of a graph");
   }
+  if (view.storage && !view.storage->data && jit::has_pending_work())
+    restore_data_on_failure(tensor);
   tensor->view = view;
   tensor->is_shared = source->is_shared = true;
   tensor->base = {};

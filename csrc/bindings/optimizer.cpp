@@ -3,7 +3,9 @@
 // The Python formula runs on every step, on symbolic values, and only the program is cached. So a
 // changed option takes effect at once, also one that picks a branch.
 #include "autograd/node.h"
+#include "autograd/replaced_grads.h"
 #include "bindings/bind.h"
+#include "bindings/dict_edits.h"
 #include "bindings/formulas.h"
 #include "bindings/function.h"
 #include "core/submit.h"
@@ -71,7 +73,7 @@ struct TracedUpdate {
   // An entry of the new state: a tensor that is written, or a plain value.
   struct Change {
     py::object key, value;
-    int old_item;  // Where the old state has that tensor; -1 if it has none.
+    int old_item;  // Where the old state has that key; -1 if it does not.
     bool is_tensor;
   };
 
@@ -79,7 +81,7 @@ struct TracedUpdate {
   size_t first_step;  // The one whose state it ran on.
   Ref<FormulaTrace> trace{new FormulaTrace};
   SmallVector<Change, 4> changes;
-  SmallVector<py::object, 1> removed_keys;
+  SmallVector<int, 1> removed_items;
   std::shared_ptr<const Program> program;
 
   TracedUpdate(py::handle formula, py::object group, const State& state, size_t first_step)
@@ -112,10 +114,11 @@ struct TracedUpdate {
         if (term == input) continue;
         results.push_back({term, input});
       }
-      changes.push_back({borrow(key), borrow(value), input < 0 ? -1 : item, is_expr(value)});
+      changes.push_back(
+          {borrow(key), borrow(value), old == state.items.end() ? -1 : item, is_expr(value)});
     }
     for (size_t i = 0; surviving < state.items.size() && i < state.items.size(); ++i) {
-      if (!new_state.contains(state.items[i].first)) removed_keys.push_back(state.items[i].first);
+      if (!new_state.contains(state.items[i].first)) removed_items.push_back(int(i));
     }
     trace->is_finished = true;
     program = ops::cached_program(terms, results);
@@ -136,8 +139,8 @@ struct Step {
 // bits, where the square of an ordinary gradient is 0.
 const Tensor* reusable_state(const Step& step, const TracedUpdate::Change& change) {
   if (change.old_item < 0) return nullptr;
-  const Tensor& old = tensor_of(step.state.items[change.old_item].second);
-  return is_half(old.dtype()) ? nullptr : &old;
+  const py::object& old = step.state.items[change.old_item].second;
+  return is_tensor(old) && !is_half(tensor_of(old).dtype()) ? &tensor_of(old) : nullptr;
 }
 
 // Adds the parameter's update to the batch. New state is only allocated here, and not yet stored.
@@ -160,17 +163,21 @@ void prepare(Step& step, const TracedUpdate& update, ops::UpdateBatch& batch) {
   batch.add(*update.program, inputs, update.trace->numbers, step.outputs);
 }
 
-void store_state(const Step& step, const TracedUpdate& update, py::handle all_state) {
-  if (update.changes.empty() && update.removed_keys.empty()) return;
-  const py::dict state = step.state.dict ? as_dict(step.state.dict) : py::dict();
+void store_state(const Step& step, const TracedUpdate& update, py::handle all_state,
+                 DictEdits& edits) {
+  if (update.changes.empty() && update.removed_items.empty()) return;
+  const py::object state = step.state.dict ? step.state.dict : checked(PyDict_New());
+  if (!step.state.dict) edits.set(all_state, step.parameter, {}, state);
   size_t written = 0;
   for (const TracedUpdate::Change& change : update.changes) {
     written += change.is_tensor;
-    if (!change.is_tensor || !reusable_state(step, change))
-      state[change.key] = change.is_tensor ? to_object(step.outputs[written]) : change.value;
+    if (change.is_tensor && reusable_state(step, change)) continue;
+    edits.set(state, change.key,
+              change.old_item < 0 ? nullptr : step.state.items[change.old_item].second.ptr(),
+              change.is_tensor ? to_object(step.outputs[written]) : change.value);
   }
-  for (const py::object& key : update.removed_keys) state.attr("pop")(key, py::none());
-  if (!step.state.dict) all_state[step.parameter] = state;
+  for (const int item : update.removed_items)
+    edits.set(state, step.state.items[item].first, step.state.items[item].second, {});
 }
 
 void update_parameters(py::handle formula, py::handle groups, py::handle all_state) {
@@ -193,11 +200,26 @@ void update_parameters(py::handle formula, py::handle groups, py::handle all_sta
   // No Python code runs from here on, so Ctrl-C cannot leave the step half done.
   ops::UpdateBatch batch;
   for (Step& step : steps) prepare(step, updates[step.update], batch);
-  batch.run();
-  for (const Step& step : steps) store_state(step, updates[step.update], all_state);
+  // Storing can fail too, and unlike the arithmetic it can be taken back.
+  auto edits = std::make_unique<DictEdits>();
+  try {
+    for (const Step& step : steps) store_state(step, updates[step.update], all_state, *edits);
+    batch.run();
+  } catch (...) {
+    edits->run();
+    throw;
+  }
+  if (!edits->empty()) jit::on_failure(std::move(edits));
 }
 
 void zero_grad(py::handle groups, bool set_to_none) {
+  // If a pending step fails, its retry needs what earlier calls have accumulated.
+  if (set_to_none && jit::has_pending_transaction()) {
+    auto dropped = std::make_unique<ReplacedGrads>();
+    for_parameters_with_gradients(
+        groups, [&](py::handle, py::handle parameter) { dropped->note(tensor_of(parameter)); });
+    jit::on_failure(std::move(dropped));
+  }
   for_parameters_with_gradients(groups, [&](py::handle, py::handle parameter) {
     Tensor& gradient = tensor_of(parameter)->grad;
     if (set_to_none) {
@@ -209,11 +231,26 @@ void zero_grad(py::handle groups, bool set_to_none) {
   });
 }
 
+void restore_if_jit_fails(py::handle dicts, bool only_with_step) {
+  if (!(only_with_step ? jit::has_pending_transaction() : jit::has_pending_work())) return;
+  for (py::handle given : dicts) {
+    const py::dict dict = as_dict(given);
+    jit::undo_on_failure([dict, entries = checked(PyDict_Copy(dict.ptr()))] {
+      const py::error_scope being_raised;
+      PyDict_Clear(dict.ptr());
+      PyDict_Update(dict.ptr(), entries.ptr());
+    });
+  }
+}
+
 }  // namespace
 
 void bind_optimizer(py::module_& module) {
   def_internal(module, "update_parameters", "formula, param_groups, state", update_parameters,
                "Steps every parameter that has a gradient by formula(param, grad, state, group).");
+  def_internal(module, "restore_if_jit_fails", "dicts, only_with_step=False", restore_if_jit_fails,
+               "Puts the present entries back if the ops that are now queued fail; if asked, only "
+               "if an optimizer's step is among them.");
   def_internal(module, "zero_grad", "param_groups, set_to_none", zero_grad,
                "Clears the gradients of all groups.");
   def_internal(

@@ -1,6 +1,38 @@
 #include "jit/dependencies.h"
 
 namespace tg::jit {
+namespace {
+
+// Working space is at most a small multiple of the largest operand, and the stack holds 32 of
+// these.
+constexpr int64_t kSmallOperandBytes = 512 << 10;
+
+bool works_in_tiles(const Kernel& kind) {
+  using namespace kernel;
+  return is_one_of<Map, Matmul, PackFactor, Reduce, ArgReduce, Random, Arange>(kind);
+}
+
+bool is_small(const View& view) { return view.numel() * size_of(view.dtype) < kSmallOperandBytes; }
+
+}  // namespace
+
+bool may_need_memory(const Instruction& instruction) {
+  const auto is_large = [](const View* view) { return view && !is_small(*view); };
+  return !works_in_tiles(instruction.kernel) &&
+         (std::ranges::any_of(instruction.inputs, is_large) ||
+          std::ranges::any_of(instruction.outputs, is_large));
+}
+
+bool may_need_memory(const Node& node) {
+  return !works_in_tiles(node.kernel) &&
+         !all_memory(node, [](const Operand& operand, bool) { return is_small(operand.view); });
+}
+
+bool changes_state(const Graph& graph, const Node& node) {
+  return std::ranges::any_of(node.outputs, [&](const Operand& output) {
+    return output.is_memory() && !graph.buffers[output.buffer].is_fresh;
+  });
+}
 
 Users users_of_buffers(const Graph& graph) {
   Users users(graph.buffers.size());
@@ -31,6 +63,12 @@ Dependencies::Dependencies(const Graph& graph)
     const Operand* operand;  // Null for the whole buffer.
   };
   std::vector<std::vector<Access>> reads(graph.buffers.size()), writes(graph.buffers.size());
+  std::vector<int> fallible;
+  std::vector<size_t> fallible_awaited(graph.buffers.size());  // By each buffer's earlier writes.
+  const auto link = [&](int earlier, int later) {
+    before[later].push_back(earlier);
+    after[earlier].push_back(later);
+  };
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     for_memory(graph.nodes[index], [&](const Operand& operand, bool is_output) {
       std::vector<Access>& own_reads = reads[operand.buffer];
@@ -40,16 +78,20 @@ Dependencies::Dependencies(const Graph& graph)
       const auto follow = [&](const std::vector<Access>& accesses) {
         for (const auto& [node, other] : accesses) {
           if (node == index || (!is_whole && other && graph.disjoint(operand, *other))) continue;
-          before[index].push_back(node);
-          after[node].push_back(index);
+          link(node, index);
         }
       };
       follow(own_writes);
       if (!is_output) return own_reads.push_back({index, &operand});
       follow(own_reads);
+      for (size_t& awaited = fallible_awaited[operand.buffer];
+           !graph.buffers[operand.buffer].is_fresh && awaited < fallible.size(); ++awaited) {
+        link(fallible[awaited], index);
+      }
       if (is_whole) own_reads.clear(), own_writes.clear();
       own_writes.push_back({index, is_whole ? nullptr : &operand});
     });
+    if (may_need_memory(graph.nodes[index])) fallible.push_back(index);
   }
 }
 

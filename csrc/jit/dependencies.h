@@ -18,4 +18,11 @@ struct Dependencies {
   explicit Dependencies(const Graph& graph);
 };
 
+// Whether a kernel's working space may outgrow the scratch stack, so that it can fail in mid-plan.
+bool may_need_memory(const Instruction& instruction);
+bool may_need_memory(const Node& node);
+// Whether it changes a tensor that existed before the queue. Such a node also waits for all earlier
+// ones that may need memory, so that their failure leaves the tensor as it was.
+bool changes_state(const Graph& graph, const Node& node);
+
 }  // namespace tg::jit

@@ -5,6 +5,7 @@
 #include "core/describe.h"
 #include "core/profile.h"
 #include "core/submit.h"
+#include "core/working_space.h"
 #include "jit/describe.h"
 #include "jit/replay.h"
 
@@ -24,13 +25,13 @@ struct PrivateView {
   }
 };
 
-// The operands of the step that a thread is running.
-struct BoundOperands {
+}  // namespace
+
+// The operands of the step that a worker is running.
+struct alignas(64) Plan::BoundOperands {
   std::array<PrivateView, Program::kMaxSlots> bound;
   std::array<const View*, Program::kMaxSlots> views;
 };
-
-}  // namespace
 
 Plan::Plan(Graph graph, Backend& backend) : backend_(backend) {
   graph.give_stages();
@@ -53,6 +54,7 @@ Plan::Plan(Graph graph, Backend& backend) : backend_(backend) {
       for (const Operand& output : node.outputs) add_binding(output, stage, memory);
     }
     if (stage.blocks > 1) find_upcoming(graph, stage);
+    has_blocks_ |= stage.blocks > 1;
     total_work += work;
     if (stage.blocks == 1 && !sections_.empty() && sections_.back().blocks == 1) {
       sections_.back().count += stage.count;
@@ -126,11 +128,17 @@ void Plan::run(const Trace& trace) const {
   // Plans share their arena through the allocator's cache.
   const Ref arena(new Storage(backend_, arena_bytes_ + workers * local_bytes_));
   give_memory(*arena);
+  // All memory is taken before the first write.
+  thread_local std::vector<std::unique_ptr<BoundOperands>> own_operands;
+  auto& operands = own_operands;  // The workers must see this thread's.
+  if (operands.empty()) reserve_working_space();
+  while (std::ssize(operands) < (has_blocks_ ? workers : 1))
+    operands.push_back(std::make_unique<BoundOperands>());
   if (kSanitized) fences_.put_up(arena->data, workers);
   const auto run_sections = [&] {
     for (const Section& section : sections_) {
       const auto run_block = [&](int64_t block, int worker) {
-        run_steps(trace, arena->data, section, block, worker);
+        run_steps(trace, arena->data, section, block, worker, *operands[worker]);
       };
       // With few blocks for the workers, large kernels do better by sharing themselves out.
       if (section.blocks == 1 || (section.has_large_kernels && workers > 2 * section.blocks)) {
@@ -143,8 +151,8 @@ void Plan::run(const Trace& trace) const {
   backend_.prepare(is_long_, std::cref(run_sections));
 }
 
-void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block,
-                     int worker) const {
+void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block, int worker,
+                     BoundOperands& operands) const {
   const int64_t first_unit = stage.units * block / stage.blocks,
                 units = stage.units * (block + 1) / stage.blocks - first_unit;
   char* local = arena + arena_bytes_ + worker * local_bytes_;
@@ -153,9 +161,7 @@ void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_
     if (binding.kind == Binding::Storage) return trace.slots()[binding.home].storage->data;
     return (binding.kind == Binding::Arena ? arena : local) + binding.home;
   };
-  thread_local std::unique_ptr<BoundOperands> own;
-  if (!own) own = std::make_unique<BoundOperands>();
-  auto& [bound, views] = *own;
+  auto& [bound, views] = operands;
 
   for (const Step& step : std::span(steps_).subspan(stage.first, stage.count)) {
     const int64_t* sizes = sizes_.data() + step.first_size;

@@ -42,11 +42,12 @@ class Plan {
   struct Section : Stage {
     bool has_large_kernels;
   };
+  struct BoundOperands;
 
   void add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory);
   void find_upcoming(const Graph& graph, const Stage& stage);
-  void run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block,
-                 int worker) const;
+  void run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block, int worker,
+                 BoundOperands& operands) const;
 
   Backend& backend_;
   std::vector<Section> sections_;
@@ -57,7 +58,7 @@ class Plan {
   std::vector<size_t> new_results_;  // The slots that need memory of their own.
   int64_t arena_bytes_, local_bytes_;
   Fences fences_;
-  bool is_long_;
+  bool is_long_, has_blocks_ = false;
   std::string text_;
   std::unique_ptr<Replay> replay_;  // On a GPU.
 };

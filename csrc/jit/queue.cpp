@@ -3,8 +3,11 @@
 #include <pthread.h>
 
 #include "core/submit.h"
+#include "core/working_space.h"
+#include "jit/dependencies.h"
 #include "jit/index_checks.h"
 #include "jit/plan_cache.h"
+#include "jit/undo.h"
 
 namespace tg::jit {
 namespace {
@@ -18,24 +21,35 @@ struct Queue {
   PlanCache* cache = nullptr;  // Null while no thread uses this queue.
   bool is_running = false;     // Some thread is running it, without Python's lock.
 
+  Undo* latest_undo = nullptr;
+  // A transaction joins one run of the queue. If that comes before its end, the rest runs at once.
+  enum class Phase { Outside, Joining, Overtaken } transaction = Phase::Outside;
+  bool holds_transaction = false;
+
   void run() {
     wait_while(is_running);
     if (trace.length() == 0) return;
     struct Finish {
       Queue& queue;
-      ~Finish() {
-        queue.trace.clear();
-        queue.is_running = false;
-      }
+      ~Finish() { queue.finish_run(); }
     } finish{*this};
     is_running = true;
-    trace.close();
     try {
+      trace.close();
       cache->run(trace);
     } catch (...) {
       trace.lose_results();
+      for (Undo* undo = latest_undo; undo; undo = undo->earlier) undo->run();
       throw;
     }
+  }
+
+  void finish_run() {
+    trace.clear();
+    is_running = holds_transaction = false;
+    if (transaction == Phase::Joining) transaction = Phase::Overtaken;
+    for (Undo* undo = std::exchange(latest_undo, nullptr); undo;)
+      delete std::exchange(undo, undo->earlier);
   }
 
   // Null if the instruction had better run at once: CPU work amid a GPU's would cut its graph.
@@ -99,7 +113,13 @@ class QueueingDeferrer final : public Deferrer {
  public:
   bool defer(const Instruction& instruction) override {
     Queue* queue = own_queue;
-    if (queue && (queue->is_running || queue->trace.is_full())) queue->run();
+    if (queue && (queue->is_running || queue->trace.is_full() ||
+                  // Once a transaction's writes have begun, nothing in their plan may fail.
+                  (queue->holds_transaction && may_need_memory(instruction)))) {
+      queue->run();
+    }
+    if (queue && queue->transaction != Queue::Phase::Outside)
+      return defer_in_transaction(*queue, instruction);
     if (queue && &backend_of_results(instruction) != &queue->trace.backend()) [[unlikely]]
       queue = queue->turn_to(backend_of_results(instruction));
     if (queue && queues_in_use > 1) run_conflicting_queues(instruction, queue);
@@ -115,6 +135,24 @@ class QueueingDeferrer final : public Deferrer {
   }
 
  private:
+  static bool defer_in_transaction(Queue& queue, const Instruction& instruction) {
+    Trace& trace = queue.trace;
+    if (trace.length() == 0) trace.set_backend(backend_of_results(instruction));
+    if (queues_in_use > 1) run_conflicting_queues(instruction, &queue);
+    if (queue.transaction == Queue::Phase::Joining && !queue.cache->has_declined() &&
+        &backend_of_results(instruction) == &trace.backend()) {
+      try {
+        if (try_queueing(trace, instruction)) return queue.holds_transaction = true;
+      } catch (const std::exception&) {
+        // No memory for a longer trace or for a snapshot. Running at once needs neither.
+      }
+    }
+    queue.run();
+    queue.transaction = Queue::Phase::Overtaken;
+    run_conflicting_queues(instruction, nullptr);
+    return false;
+  }
+
   static bool try_queueing(Trace& trace, const Instruction& instruction) {
     bool reads_pending = false, reads_shared = false, makes_only_new = true;
     for (const View* input : instruction.inputs) {
@@ -199,6 +237,25 @@ void finish_queueing() {
 
 void run_own_queue() {
   if (own_queue) own_queue->run();
+}
+
+bool has_pending_work() { return deferrer && own_queue && own_queue->trace.length() > 0; }
+
+bool has_pending_transaction() { return deferrer && own_queue && own_queue->holds_transaction; }
+
+void on_failure(std::unique_ptr<Undo> undo) noexcept {
+  if (!has_pending_work()) return;
+  undo->earlier = own_queue->latest_undo;
+  own_queue->latest_undo = undo.release();
+}
+
+Transaction::Transaction() {
+  reserve_working_space();
+  if (deferrer && own_queue) own_queue->transaction = Queue::Phase::Joining;
+}
+
+Transaction::~Transaction() {
+  if (deferrer && own_queue) own_queue->transaction = Queue::Phase::Outside;
 }
 
 void keep_until_idle(std::shared_ptr<const Program> program) {

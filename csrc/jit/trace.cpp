@@ -75,6 +75,8 @@ void Trace::append(const Instruction& instruction) {
   const size_t operands = inputs.size() + outputs.size();
   int64_t* word = key_.extend_by_at_most(1 + sizeof(Kernel) / 8 + operands * (1 + 2 * kMaxDims));
   int64_t* value = values_.extend_by_at_most(operands);
+  // Nothing may fail once the first storage has been marked.
+  if (slots_.size() + operands > slots_.capacity()) slots_.reserve(2 * (slots_.size() + operands));
   const Program* program = program_of(kernel);
   *word++ = int64_t(kernel.index() | inputs.size() << 6 | outputs.size() << 14 |
                     (program ? program->id << 22 : 0));

@@ -6,6 +6,7 @@
 #include "autograd/node.h"
 #include "core/submit.h"
 #include "jit/queue.h"
+#include "jit/undo.h"
 #include "ops/copy.h"
 #include "ops/write.h"
 
@@ -70,6 +71,7 @@ void UpdateBatch::add(const Program& program, Inputs tensors, Inputs numbers, In
 }
 
 void UpdateBatch::run() const {
+  const jit::Transaction transaction;
   const View* const* views = views_.data();
   for (const Program* program : programs_) {
     const Views inputs(views, program->inputs), outputs(views + program->inputs, program->outputs);

@@ -2880,6 +2880,9 @@ def require_same_shape(name: str, input: Any, target: Any) -> None:
 def reshape(input: Tensor, *shape: _int | Sequence[_int]) -> Tensor:
     """Another shape: a view if possible, else a copy. One size may be -1."""
 
+def restore_if_jit_fails(dicts: Any, only_with_step: _bool = False) -> None:
+    """Puts the present entries back if the ops that are now queued fail; if asked, only if an optimizer's step is among them."""
+
 def result_type(tensor: Tensor | _float, other: Tensor | _float) -> _dtype:
     """The dtype of tensor + other."""
 

@@ -230,7 +230,9 @@ class Scheduler {
       for (int earlier : order_.before[index]) {
         if (stage_of_[earlier] != seed) continue;
         follows_stage = true;
-        must_wait |= needs_sum(graph_.nodes[index], graph_.nodes[earlier]);
+        const Node &node = graph_.nodes[index], &member = graph_.nodes[earlier];
+        must_wait |=
+            needs_sum(node, member) || (changes_state(graph_, node) && may_need_memory(member));
       }
       if (!must_wait && stage.try_adding(index)) {
         stage_of_[index] = seed;

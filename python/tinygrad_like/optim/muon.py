@@ -67,6 +67,10 @@ class Muon(Optimizer):
             for param in group["params"]
             if param.grad is not None
         }
+        for param, parts in prepared.items():
+            if parts["momentum_buffer"] is not (state := self.state[param]).get("momentum_buffer"):
+                _C.restore_if_jit_fails([state])
+                state["momentum_buffer"] = parts["momentum_buffer"]
         _C.update_parameters(self.formula, self.param_groups, prepared)
         return loss
 
@@ -81,10 +85,8 @@ class Muon(Optimizer):
     @no_grad()
     def _prepare(self, param: Tensor, grad: Tensor, group: Group) -> State:
         """All that `formula` needs of one parameter and cannot compute element by element."""
-        state, momentum = self.state[param], group["momentum"]
-        buffer = state.get("momentum_buffer")
+        momentum, buffer = group["momentum"], self.state[param].get("momentum_buffer")
         buffer = _C.zeros_like(param, dtype=grad.dtype) if buffer is None else widened(buffer)
-        state["momentum_buffer"] = buffer
         next_buffer = buffer.lerp(grad, 1 - momentum)
         ahead = grad.lerp(next_buffer, momentum) if group["nesterov"] else next_buffer
         direction = orthogonalize(ahead, group["ns_coefficients"], group["ns_steps"], group["eps"])

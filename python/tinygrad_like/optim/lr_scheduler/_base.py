@@ -3,6 +3,7 @@
 import math
 from typing import Any, ClassVar
 
+from tinygrad_like._C import restore_if_jit_fails
 from tinygrad_like._checks import require_range
 from tinygrad_like.optim._rollback import all_or_nothing
 from tinygrad_like.optim.optimizer import Group, Optimizer
@@ -44,7 +45,9 @@ class LRScheduler:
         """Set the learning rates of the next epoch, or of `epoch` if it is given."""
         if epoch is not None:
             require_range(self, "epoch", epoch)
-        all_or_nothing(self._records(), self._step, epoch)
+        records = self._records()
+        restore_if_jit_fails(records, only_with_step=True)
+        all_or_nothing(records, self._step, epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Every attribute but the optimizer, and the optimizer's current rates."""
