@@ -33,7 +33,7 @@ LOSSES = {
     "cross_entropy weighted": lambda x, y, p: F.cross_entropy(x, LABELS, p[0]),
     "cross_entropy smoothed": lambda x, y, p: F.cross_entropy(x, LABELS, label_smoothing=0.1),
     "cross_entropy soft": lambda x, y, p: F.cross_entropy(x, p),
-    "nll_loss": lambda x, y, p: F.nll_loss(x, LABELS, p[0] * 3),
+    "nll_loss": lambda x, y, p: F.nll_loss(x, LABELS, p[0] * 4),
     "kl_div": lambda x, y, p: F.kl_div(x, p, reduction="batchmean"),
     "kl_div of logs": lambda x, y, p: F.kl_div(x, -p, log_target=True),
     "binary_cross_entropy": lambda x, y, p: F.binary_cross_entropy(p, p.flip(0), x.abs()),
@@ -148,3 +148,9 @@ def test_bytes_are_interpolated_to_bytes():
 def test_interpolation_between_extreme_pixels(value):
     found = F.interpolate(T([[[value, value, 0, 0]]]), 8, mode="linear").flatten()
     assert found.tolist() == pytest.approx([value] * 3 + [0.75 * value, value / 4, 0, 0, 0])
+
+
+def test_one_large_error_does_not_overflow_a_float16_mean():
+    errors = T([400.0, 0, 0, 0]).half()
+    assert F.mse_loss(errors, 0 * errors) == 40_000
+    assert F.huber_loss(errors, 0 * errors, delta=500) == 20_000
