@@ -25,6 +25,7 @@ struct Queue {
   // A transaction joins one run of the queue. If that comes before its end, the rest runs at once.
   enum class Phase { Outside, Joining, Overtaken } transaction = Phase::Outside;
   bool holds_transaction = false;
+  std::exception_ptr failure_elsewhere;  // Of a run on another thread, for the owner to raise too.
 
   void run() {
     wait_while(is_running);
@@ -80,7 +81,12 @@ bool run_a_conflicting_queue(const Storage& storage, bool for_writing, const Que
     if (queue == spared ||
         !(for_writing ? queue->trace.find(storage) != nullptr : storage.writer == &queue->trace))
       continue;
-    queue->run();
+    try {
+      queue->run();
+    } catch (...) {
+      if (queue != own_queue && queue->cache) queue->failure_elsewhere = std::current_exception();
+      throw;
+    }
     return true;
   }
   return false;
@@ -227,12 +233,14 @@ void finish_queueing() {
     Queue* queue;
     ~Leave() {
       queue->cache = nullptr;
+      if (queue->failure_elsewhere) queue->failure_elsewhere = nullptr;
       if (--queues_in_use > 0) return;
       deferrer = nullptr;
       retired_programs.clear();
     }
   } leave{std::exchange(own_queue, nullptr)};
   leave.queue->run();
+  if (leave.queue->failure_elsewhere) std::rethrow_exception(leave.queue->failure_elsewhere);
 }
 
 void run_own_queue() {

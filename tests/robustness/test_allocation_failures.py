@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -247,3 +248,16 @@ def test_fusion_moves_no_write_ahead_of_a_kernel_that_can_fail():
             break
         assert not total.any()
     assert at > 3 and total.min() == total.max() == 2  # the result, the arena, the working space
+
+
+def test_a_jitted_step_raises_when_its_queue_fails_on_another_thread():
+    @tg.jit
+    def step(training):
+        training.step()
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(fails, training.params[0].tolist, at=1).result()
+
+    make = maker("mlp", "adam")
+    with pytest.raises(MemoryError):
+        step(training := make())
+    assert training.state() == make().state()
