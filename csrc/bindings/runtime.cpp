@@ -5,6 +5,7 @@
 #include "autograd/autocast.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
+#include "core/exit.h"
 #include "core/profile.h"
 #include "cpu/allocator.h"
 #include "cpu/backend.h"
@@ -46,6 +47,7 @@ py::object autocast_object(std::optional<DType> dtype) {
 void bind_runtime(py::module_& module) {
   cpu::load_kernels();
   cpu::set_interpreter_lock({[]() -> void* { return PyEval_SaveThread(); }, take_back_lock});
+  is_exiting = [] { return !Py_IsInitialized(); };
 
   module.def("get_num_threads", cpu::num_threads, "How many threads a large kernel uses.");
   module.def("set_num_threads", cpu::set_num_threads, py::arg("count"),

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "core/batch.h"
+#include "core/exit.h"
 #include "core/profile.h"
 #include "core/transfer.h"
 
@@ -63,8 +64,11 @@ void submit_copy(const View& source, const View& destination) {
 }
 
 void wait_while(const bool& flag) {
-  while (flag)
+  while (flag) {
+    if (is_exiting())
+      fail(Fault::Runtime, "a daemon thread was still computing this when the program ended");
     cpu_backend().prepare(true, [] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
+  }
 }
 
 char* address_of(const View& view, bool for_writing) {

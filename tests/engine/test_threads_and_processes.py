@@ -294,3 +294,26 @@ def test_the_program_exits_cleanly_wherever_its_daemon_threads_are():
         sys.modules["last"] = SlowToGo()
     """
     assert run_python(code) == "done"
+
+
+def test_a_finalizer_does_not_wait_for_a_daemon_threads_plan():
+    code = """
+        import os, sys, threading
+        import tinygrad_like as tg
+
+        x, queued = tg.ones(1000, 1000), threading.Event()
+        sys.setswitchinterval(1000)  # The main thread goes on only while a plan is running.
+
+        class Reader:
+            def __del__(self, read=x.sum, write=os.write):
+                try:
+                    read()
+                except RuntimeError as error:
+                    write(1, str(error).encode())
+
+        sys.modules["last"] = Reader()
+        step = tg.jit(lambda: (x.add_(x @ x), queued.set()))
+        threading.Thread(target=lambda: list(iter(step, None)), daemon=True).start()
+        queued.wait()
+    """
+    assert "a daemon thread was still computing" in run_python(code)
