@@ -1,6 +1,7 @@
 // What tg.onnx stands on: Python hears of each instruction, and of each value that is read.
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "bindings/bind.h"
@@ -96,7 +97,7 @@ py::dict to_attributes(const Kernel& any_kernel) {
 }
 
 // Only one listens at a time, as reads are heard from all threads.
-class Listener final : public Observer {
+class Listener final : public Observer, Deferrer {
  public:
   Listener(py::handle on_instruction, py::handle on_read)
       : on_instruction_(on_instruction), on_read_(on_read), scope_(this) {
@@ -115,11 +116,24 @@ class Listener final : public Observer {
 
   void see(const Instruction& instruction) override {
     if (scope_.outer) scope_.outer->see(instruction);
-    on_instruction_(name_of(instruction.kernel), to_attributes(instruction.kernel),
-                    to_places(instruction.inputs), to_places(instruction.outputs));
+    const py::bool_ skips =
+        on_instruction_(name_of(instruction.kernel), to_attributes(instruction.kernel),
+                        to_places(instruction.inputs), to_places(instruction.outputs));
+    if (skips && std::ranges::any_of(instruction.outputs, std::identity()))
+      jit_ = std::exchange(deferrer, static_cast<Deferrer*>(this));
   }
 
  private:
+  // To skip an instruction, the listener takes the jit's place until `submit` hands it over.
+  bool defer(const Instruction&) override {
+    deferrer = jit_;
+    return true;
+  }
+  void settle(const Storage& storage, bool for_writing) override {
+    if (jit_) jit_->settle(storage, for_writing);
+  }
+
+  Deferrer* jit_ = nullptr;
   static inline Listener* current_ = nullptr;
   py::handle on_instruction_, on_read_;
   ObserverScope scope_;
@@ -165,7 +179,7 @@ void bind_listening(py::module_& module) {
         return run();
       },
       "Calls run(), and tells of each instruction before it runs and each memory before it is "
-      "read.");
+      "read. An instruction for which on_instruction returns True is skipped.");
 }
 
 }  // namespace tg::python

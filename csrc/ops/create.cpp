@@ -46,7 +46,10 @@ Tensor linspace(double start, double end, int64_t steps, DType dtype, Backend& b
   if (steps < 0) fail(Fault::Shape, "linspace: steps cannot be negative, got ", steps);
   const double step = steps > 1 ? (end - start) / double(steps - 1) : 0;
   Tensor result = progression(steps, View::of_real(start), View::of_real(step), dtype, backend);
-  if (steps > 1) submit_copy(View::of_real(end), result.view().narrowed(0, steps - 1, 1));
+  if (steps == 0) return result;
+  // A single step is the start. Writing it last keeps that so in an ONNX file with free steps.
+  submit_copy(View::of_real(end), result.view().narrowed(0, steps - 1, 1));
+  submit_copy(View::of_real(start), result.view().narrowed(0, 0, 1));
   return result;
 }
 

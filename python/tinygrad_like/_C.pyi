@@ -2398,7 +2398,7 @@ def linspace(
     """Evenly spaced values from start to end, both included."""
 
 def listen(run: Any, on_instruction: Any, on_read: Any) -> Any:
-    """Calls run(), and tells of each instruction before it runs and each memory before it is read."""
+    """Calls run(), and tells of each instruction before it runs and each memory before it is read. An instruction for which on_instruction returns True is skipped."""
 
 def load_tensors(destinations: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     """Copies each source into its destination: all of them, or none."""

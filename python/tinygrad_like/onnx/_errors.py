@@ -2,6 +2,8 @@
 
 import inspect
 import linecache
+import sys
+from types import CodeType
 
 _PACKAGE = __name__.partition(".")[0]
 
@@ -18,17 +20,22 @@ def refusal(cause: str, line: str = "") -> OnnxExporterError:
     return OnnxExporterError(f"onnx.export: {cause}" + (f"\n  {line}" if line else ""))
 
 
-def current_line() -> str:
-    """The user's line that is running, and the function of this package that it is inside."""
+def current_site() -> tuple[str, tuple[CodeType, int] | None]:
+    """The user's line that is running, after the function of this package that it is inside.
+
+    Also its code and the place in that, which tell the calls on one line apart.
+    """
     frame = inspect.currentframe()
     inside = ""
     while frame:
-        module = frame.f_globals.get("__name__", "")
-        path = module.split(".")
-        if path[0] != _PACKAGE:
-            file, number = frame.f_code.co_filename, frame.f_lineno
-            return f"{inside}at {file}:{number}: {linecache.getline(file, number).strip()}"
-        if path[1:2] != ["onnx"] and not frame.f_code.co_name.startswith(("_", "<")):
-            inside = inside or f"in {frame.f_code.co_qualname}, "
+        package, _, module = frame.f_globals.get("__name__", "").partition(".")
+        code = frame.f_code
+        if package != _PACKAGE:
+            file, number = code.co_filename, frame.f_lineno
+            line = f"{inside}at {file}:{number}: {linecache.getline(file, number).strip()}"
+            return sys.intern(line), (code, frame.f_lasti)
+        is_public = not code.co_name.startswith("_") and "<" not in code.co_qualname
+        if is_public and not inside and not module.startswith("onnx"):
+            inside = f"in {code.co_qualname}, "
         frame = frame.f_back
-    return inside
+    return inside, None

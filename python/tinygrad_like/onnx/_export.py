@@ -7,9 +7,10 @@ from typing import IO, Any
 import onnx
 
 from tinygrad_like._C import Tensor
-from tinygrad_like.onnx._runs import AxisIsFixedError, Run, Runner
+from tinygrad_like.onnx._runs import Runner
+from tinygrad_like.onnx._survey import AxisIsFixedError, Survey
 from tinygrad_like.onnx._translation import to_model
-from tinygrad_like.onnx._verification import verify_against
+from tinygrad_like.onnx._verification import verify_file
 from tinygrad_like.serialization._files import replace_file, write_all
 
 _OPSETS = range(18, 22)
@@ -95,7 +96,7 @@ def export(
 
     runner = Runner(model, args if type(args) is tuple else (args,), dict(kwargs or {}))
     input_names = _names("input", input_names, len(runner.examples))
-    example = runner.run({}, {})  # This also fills any cache, so that later runs are alike.
+    example = runner.run()  # This also fills any cache, so that later runs are alike.
     output_names = _names("output", output_names, len(example.outputs))
     names = input_names + output_names
     for name in names:
@@ -110,24 +111,23 @@ def export(
     inputs = dict(zip(input_names, runner.examples, strict=True))
     free, tied = (_free_axes(labels, inputs, ties) for ties in (False, True))
     try:
-        trace = runner.generalise(free)
+        survey = Survey(runner, free)
     except AxisIsFixedError:
         if tied == free:
             raise
-        trace = runner.generalise(free := tied)
+        survey = Survey(runner, free := tied)
     for (index, axis), label in free.items():
         labels[input_names[index]][axis] = label
+    for index, axis in survey.axes_that_only_shrink():
+        name = output_names[index]
+        labels.setdefault(name, {}).setdefault(axis, f"{name}_{axis}")
 
-    proto = to_model(trace, input_names, output_names, labels, opset)
+    proto = to_model(survey.merged(), input_names, output_names, labels, opset)
     data = proto.SerializeToString()
     onnx.checker.check_model(data, full_check=True)
-    if verify:
-        usual = runner.example_sizes(free)
-        small = [runner.try_run(free, usual | {label: size}) for label in usual for size in (1, 2)]
-        runs = [run for run in (example, *small, *runner.short_cuts) if isinstance(run, Run)]
-        draws = any(node.op_type.startswith("Random") for node in proto.graph.node)
-        verify_against(data, input_names, runs, draws)
+    draws = any(node.op_type.startswith("Random") for node in proto.graph.node)
+    verify_file(data, draws, survey, example if verify else None)
     if isinstance(f, str | os.PathLike):
-        replace_file(f, data)
+        replace_file(f, [data])
     else:
-        write_all(f, data)
+        write_all(f, [data])

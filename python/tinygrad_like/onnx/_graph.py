@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,8 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from tinygrad_like.onnx._errors import UnwritableError
-from tinygrad_like.onnx._sizes import Rule, Shape, Size, Varying, find_rule, fixed
+from tinygrad_like.onnx._rules import Rule, find_rule
+from tinygrad_like.onnx._sizes import Shape, Size, Varying
 
 ELEMENT_TYPES = {
     "bool": TensorProto.BOOL,
@@ -104,20 +104,23 @@ class Graph:
         self.nodes: list[Node] = []
         self._free: list[Varying] = []
         self._known: dict[object, Any] = {}  # Equal constants and equal nodes are made once.
-        self._sources: dict[Varying, tuple[Value, int]] = {}
-        self._rules: dict[Varying, Rule | None] = {}
+        # How the file gets each size: by a rule, or as ("Measure", a value, one of its axes).
+        self._sizes: dict[Varying, Rule] = {}
+        self.coming: Iterable[
+            Size
+        ] = ()  # Those of the next tensors, which Python may know already.
 
     def add_input(self, name: str, dtype: str, shape: Shape) -> Value:
         value = Value(self, dtype, name=name)
         self.note_shape(value, shape)
-        self._free = list(self._sources)
+        self._free = list(self._sizes)
         return value
 
     def note_shape(self, value: Value, shape: Shape) -> None:
         value.shape = shape
         for axis, size in enumerate(shape):
             if isinstance(size, Varying):
-                self._sources.setdefault(size, (value, axis))
+                self._sizes.setdefault(size, ("Measure", value, axis))
 
     def constant(self, data: Any, dtype: str = "int64", name: str = "") -> Value:
         with np.errstate(all="ignore"):
@@ -164,7 +167,7 @@ class Graph:
             return x
         wanted = list(shape)
         varying = [axis for axis, size in enumerate(shape) if isinstance(size, Varying)]
-        unknown = [axis for axis in varying if not self._has_rule(shape[axis])] or varying
+        unknown = [axis for axis in varying if shape[axis] not in self._sizes] or varying
         if len(unknown) == 1 and 0 not in shape:
             wanted[unknown[0]] = -1
         return self._shaped(self.op("Reshape", x, self.sizes(wanted), allowzero=1), shape)
@@ -192,55 +195,49 @@ class Graph:
         steps = self._shaped(self.op("Range", 0, self.number(length, "int64"), 1), (length,))
         return self.reshape(steps, tuple(length if i == axis else 1 for i in range(ndim)))
 
-    def sizes(self, sizes: Sequence[Size]) -> Value:
+    def sizes(self, sizes: Sequence[Size | Value]) -> Value:
         """A 1-d int64 value."""
-        if (numbers := fixed(sizes)) is not None:
-            return self.constant(np.array(numbers, np.int64))
-        parts = [self.reshape(self.number(size, "int64"), (1,)) for size in sizes]
-        return self.op("Concat", *parts, axis=0)
+        if all(isinstance(size, int) for size in sizes):
+            return self.constant(np.array(sizes, np.int64))
+        values = (x if isinstance(x, Value) else self.number(x, "int64") for x in sizes)
+        return self.op("Concat", *(self.reshape(x, (1,)) for x in values), axis=0)
 
     def number(self, number: float | Varying, dtype: str) -> Value:
-        """A 0-d value. One that differs between the runs is computed from the free sizes."""
+        """A 0-d value. One that differs between the runs is computed from the sizes so far."""
         if not isinstance(number, Varying):
             return self.constant(number, dtype)
-        if not self._has_rule(number) and number in self._sources:
-            return self._measure(number).to(dtype)
-        if rule := self._rule(number):
+        rule = self._rule(number)
+        for size in dict.fromkeys(self.coming):
+            if not rule and isinstance(size, Varying) and size not in self._sizes:
+                rule = self._rule(size) and self._rule(number)
+        if rule:
             return self._evaluate(rule).to(dtype)
-        # Such as the 1 / n of a mean, or the 1 / sqrt(n) that scales a sum.
-        for sign, power in [(1, -1), (1, 2), (1, -2), (-1, -1)]:
-            if all(1e-12 < sign * value < 1e12 for value in number.values):
-                raised = Varying(tuple((sign * value) ** power for value in number.values))
-                if rule := self._rule(raised):
-                    root = self.op("Pow", self._evaluate(rule).to("float64"), 1 / power)
-                    return (root * sign).to(dtype)
-        values = ", ".join(f"{value:g}" for value in dict.fromkeys(number.values))
+        values = ", ".join(f"{value:g}" for value in list(dict.fromkeys(number.values))[:12])
         raise UnwritableError(
             f"a size or a number takes the values {values} in calls that differ at most in the "
-            "free sizes, and follows no simple rule of those; pass it as a tensor argument, or "
-            "leave the axis out of dynamic_axes"
+            "free sizes, and follows no simple rule of those; compute it with tensor ops from "
+            "tg.tensor(x.shape), pass it as a tensor argument, or leave the axis out of "
+            "dynamic_axes"
         )
 
-    def _has_rule(self, size: Size) -> bool:
-        return not isinstance(size, Varying) or self._rule(size) is not None
-
     def _rule(self, number: Varying) -> Rule | None:
-        if number not in self._rules:
-            self._rules[number] = find_rule(number.values, self._free)
-        return self._rules[number]
-
-    def _measure(self, size: Varying) -> Value:
-        value, axis = self._sources[size]
-        return self.op("Gather", self.op("Shape", value, dtype="int64"), axis)
+        """Later rules may build on a whole number that has one."""
+        rule = self._sizes.get(number) or find_rule(number, [*reversed(self._sizes)], self._free)
+        if rule and all(value % 1 == 0 for value in number.values):
+            self._sizes[number] = rule
+        return rule
 
     def _evaluate(self, rule: Rule) -> Value:
-        def total(op: str) -> Callable[[Value, Value], Value]:
-            return lambda a, b: self.op(op, a, b)
-
-        terms = []
-        for coefficient, axes in rule:
-            factors = [self._measure(self._free[axis]) for axis in axes]
-            if coefficient != 1 or not factors:
-                factors.append(self.constant(coefficient))
-            terms.append(functools.reduce(total("Mul"), factors))
-        return functools.reduce(total("Add"), terms)
+        if isinstance(rule, Varying):
+            return self._evaluate(self._sizes[rule])
+        if not isinstance(rule, tuple):
+            return self.constant(rule, "int64" if isinstance(rule, int) else "float64")
+        op, *operands = rule
+        if op == "Measure":
+            return self.op("Gather", self.op("Shape", operands[0], dtype="int64"), operands[1])
+        values = [self._evaluate(operand) for operand in operands]
+        if op == "Agreed":  # Where two rules part, the index is out of range and the file raises.
+            return self.op("Gather", self.sizes(values[:1]), self.op("Abs", values[0] - values[1]))
+        dtype = min(value.dtype for value in values)  # "float64" before "int64".
+        result = self.op(op, *(value.to(dtype) for value in values))
+        return result.to("int64") if op in ("Floor", "Ceil", "Round") else result

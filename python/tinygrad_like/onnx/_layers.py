@@ -87,16 +87,14 @@ class Kernels(GeneralKernels):
             return [self.graph.op("Conv", *self._optional(*inputs), **shared)]
         if unknown != _FINDS_INPUT:
             raise UnwritableError("ONNX has no op for the gradient of a convolution's weight")
+        g, sides = self.graph, outputs[0].shape[2:]
         extra = fixed(
             wide - ((narrow - 1) * stride[i] - 2 * padding[i] + (size[i] - 1) * dilation[i] + 1)
-            for i, (narrow, wide) in enumerate(
-                zip(inputs[0].shape[2:], outputs[0].shape[2:], strict=True)
-            )
+            for i, (narrow, wide) in enumerate(zip(inputs[0].shape[2:], sides, strict=True))
         )
-        if extra is None:
-            raise UnwritableError("conv_transpose: the output's padding changes with a free size")
-        operands = self._optional(*inputs)
-        return [self.graph.op("ConvTranspose", *operands, output_padding=extra, **shared)]
+        most = extra or [step - 1 for step in stride]
+        y = g.op("ConvTranspose", *self._optional(*inputs), output_padding=most, **shared)
+        return [y if extra else g.op("Slice", y, *map(g.sizes, ([0, 0], sides, [2, 3])))]
 
     def max_pool(self, inputs: list[Any], outputs: list[Any], **settings: Any) -> list[Value]:
         pooling = Pooling(self.read(inputs[0]), (outputs[0] or outputs[1]).shape, **settings)

@@ -16,7 +16,7 @@ import numpy as np
 from tinygrad_like.onnx._errors import UnwritableError
 from tinygrad_like.onnx._graph import Graph, Value, numpy_type
 from tinygrad_like.onnx._places import Cut, Place
-from tinygrad_like.onnx._sizes import Shape, Size, Varying, fixed, product
+from tinygrad_like.onnx._sizes import Shape, Size, Varying, across_runs, fixed, product
 from tinygrad_like.onnx._tracing import Trace
 
 _FAR = 2**62  # An end beyond any axis.
@@ -72,8 +72,16 @@ class Memory:
 
     def _unwritten(self, place: Place) -> Value:
         """What the storage held before the model ran."""
-        if self._storages[place.storage].contents is None:
+        contents = self._storages[place.storage].contents
+        if contents is None:
             return self._zeros(place)
+        if isinstance(contents, Varying):  # Such as tg.tensor(x.shape).
+            runs = [np.frombuffer(run, numpy_type(place.dtype)).tolist() for run in contents.values]
+            numbers = (
+                self.graph.number(across_runs(x), place.dtype) for x in zip(*runs, strict=True)
+            )
+            value = self.graph.op("Concat", *(self.graph.reshape(x, (1,)) for x in numbers), axis=0)
+            return self._extract(self._piece(self._whole(place), value), place)
         for name, named in self._names[place.storage].items():
             if named.dtype == place.dtype and (named.same_elements(place) or named.holds(place)):
                 return self._extract(Piece(named, self._constant(named, name)), place)
@@ -86,6 +94,7 @@ class Memory:
         kind = numpy_type(place.dtype)
         offset, *strides = fixed(n * kind.itemsize for n in (place.offset, *place.strides)) or [0]
         contents = self._storages[place.storage].contents
+        assert isinstance(contents, bytes)
         array = np.ndarray(fixed(place.shape) or (), kind, contents, offset, strides)
         return self.graph.constant(array, place.dtype, name)
 
@@ -127,19 +136,29 @@ class Memory:
         return self.graph.reshape(value, place.shape)
 
     def _sliced(self, value: Value, shape: Shape, cuts: list[Cut]) -> Value:
-        rows: list[tuple[Size, Size, int, int]] = []
-        for axis, (size, (start, length, step, _)) in enumerate(zip(shape, cuts, strict=True)):
-            end = start + length * step
-            if end < 0 or (isinstance(length, Varying) and end >= size):
-                end = _FAR if step > 0 else -_FAR
-            elif step < 0 and isinstance(end, Varying):
-                end = end - size  # At other sizes it may be -1, which would mean the last.
-            if (length, step) != (size, 1):
-                rows.append((start, end, axis, step))
+        rows = [
+            (*self._bounds(size, cut), axis, cut.step)
+            for axis, (size, cut) in enumerate(zip(shape, cuts, strict=True))
+            if (cut.length, cut.step) != (size, 1)
+        ]
         if rows:
             value = self.graph.op("Slice", value, *map(self.graph.sizes, zip(*rows, strict=True)))
             self.graph.note_shape(value, tuple(cut.length for cut in cuts))
         return value
+
+    def _bounds(self, size: Size, cut: Cut) -> tuple[Size | Value, Size | Value]:
+        """Counted from the end where that makes them fixed, so that ONNX clamps as Python does."""
+        graph, (start, length, step, _) = self.graph, cut
+        end = start + length * step
+        first = start - size if isinstance(start, Varying) and fixed([start - size]) else start
+        if end < 0 or (isinstance(size, Varying) and end >= size):
+            return first, _FAR if step > 0 else -_FAR
+        if not isinstance(end, Varying):
+            return first, end
+        if fixed([end - size]):
+            return first, end - size
+        last = graph.number(start, "int64") + graph.number(length, "int64") * step
+        return first, graph.where(last < 0, -_FAR, last)
 
     def _positions(self, place: Place) -> Value:
         """The position in the storage of each element."""

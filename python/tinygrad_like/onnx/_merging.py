@@ -1,52 +1,57 @@
 """Joins the traces of several runs into one, whose sizes are `Varying` where the runs differ."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from tinygrad_like.onnx._errors import refusal
 from tinygrad_like.onnx._places import Place
-from tinygrad_like.onnx._sizes import across_runs
+from tinygrad_like.onnx._sizes import Varying, across_runs
 from tinygrad_like.onnx._tracing import Instruction, Storage, Trace
+
+_FEW_BYTES = 64  # A tensor this small may hold sizes, as tg.tensor(x.shape) does.
 
 
 def _form(operand: object) -> object:
+    """Ops take short cuts on an axis with one element or none, and its stride means nothing."""
     if isinstance(operand, Place):
-        return operand.dtype, operand.ndim
+        return operand.dtype, *[size if size < 2 else 2 for size in operand.shape]
     return operand is None
 
 
-def _outline(instruction: Instruction) -> object:
-    operands = instruction.inputs + instruction.outputs
-    return instruction.kernel, repr(instruction.attributes), [_form(x) for x in operands]
+def _follows_sizes(instruction: Instruction) -> bool:
+    """Whether its attributes may vary, as in avg_pool2d(x, x.shape[2:])."""
+    return instruction.kernel.endswith("_pool")
 
 
-def require_same_ops(a: Trace, b: Trace, cause: str) -> None:
-    """Raise, with the first line at which they part, unless only sizes and numbers differ."""
-    for ours, theirs in zip(a.instructions, b.instructions, strict=False):
-        if _outline(ours) != _outline(theirs):
-            raise refusal(cause, ours.line)
-    shorter, longer = sorted((a.instructions, b.instructions), key=len)
-    if len(shorter) != len(longer):
-        raise refusal(cause, longer[len(shorter)].line)
-    if [_form(y) for y in a.outputs] != [_form(y) for y in b.outputs]:
-        raise refusal(cause)
+def outline(trace: Trace) -> tuple[object, ...]:
+    """Traces with one outline differ only in sizes and numbers, and can be merged."""
+    steps = (
+        (
+            step.kernel,
+            _follows_sizes(step) or repr(step.attributes),
+            *map(_form, step.inputs + step.outputs),
+        )
+        for step in trace.instructions
+    )
+    return *steps, *map(_form, trace.outputs)
 
 
-def takes_a_short_cut(usual: Trace, small: Trace) -> bool:
-    """Whether the ops part only after some axis has shrunk to one element, and so needs no copy."""
-    has_shrunk = False
-    for ours, theirs in zip(usual.instructions, small.instructions, strict=False):
-        if _outline(ours) != _outline(theirs):
-            return has_shrunk
-        for a, b in zip(ours.outputs, theirs.outputs, strict=True):
-            has_shrunk |= a is not None and b.shape.count(1) > a.shape.count(1)
-    return has_shrunk and len(usual.instructions) != len(small.instructions)
+def parting_line(a: Trace, b: Trace) -> str:
+    """The first line at which one trace runs another op than the other."""
+    for ours, theirs in itertools.zip_longest(a.instructions, b.instructions):
+        if not (ours and theirs) or (ours.kernel, ours.line) != (theirs.kernel, theirs.line):
+            return str((ours or theirs).line)
+        if not _follows_sizes(ours) and repr(ours.attributes) != repr(theirs.attributes):
+            return str(ours.line)
+    return ""
 
 
 class _Merger:
     def __init__(self, traces: Sequence[Trace], cause: str) -> None:
         self.traces, self.cause = traces, cause
+        self.has_free_axes = any(trace.inputs != traces[0].inputs for trace in traces)
         self.storages: list[Storage] = []
         self.numbers: dict[tuple[int, ...], int] = {}
         self.taken: set[tuple[int, int]] = set()
@@ -58,7 +63,10 @@ class _Merger:
                 raise refusal(self.cause, line)
             self.taken.update(enumerate(numbers))
             versions = [t.storages[n] for t, n in zip(self.traces, numbers, strict=True)]
-            if any(version.contents != versions[0].contents for version in versions):
+            size = across_runs([version.size for version in versions])
+            contents = across_runs([version.contents for version in versions])
+            may_vary = self.has_free_axes and isinstance(size, int) and size <= _FEW_BYTES
+            if isinstance(contents, Varying) and (not may_vary or None in contents.values):
                 raise refusal(
                     "a tensor made from a list or an array has other values in each call or at "
                     "each size, and the file can hold only one; make it with ops such as "
@@ -66,13 +74,15 @@ class _Merger:
                     versions[0].line,
                 )
             self.numbers[numbers] = len(self.storages)
-            self.storages.append(replace(versions[0], size=across_runs([v.size for v in versions])))
+            self.storages.append(Storage(size, contents, versions[0].line))
         return self.numbers[numbers]
 
     def operands(self, runs: Sequence[Sequence[Any]], line: str = "") -> list[Any]:
         return [self.operand(versions, line) for versions in zip(*runs, strict=True)]
 
     def operand(self, versions: Sequence[Any], line: str) -> Any:
+        if isinstance(versions[0], list):
+            return self.operands(versions)
         if not isinstance(versions[0], Place):
             return across_runs(versions)
         return Place(
@@ -85,7 +95,7 @@ class _Merger:
 
 
 def merge(traces: Sequence[Trace], cause: str) -> Trace:
-    """The traces must have passed `require_same_ops`."""
+    """The traces must have one outline."""
     merger = _Merger(traces, cause)
     merged = Trace(merger.storages, inputs=merger.operands([trace.inputs for trace in traces]))
     named = merger.operands([list(trace.named.values()) for trace in traces])
@@ -94,6 +104,10 @@ def merge(traces: Sequence[Trace], cause: str) -> Trace:
         line = versions[0].line
         inputs = merger.operands([version.inputs for version in versions], line)
         outputs = merger.operands([version.outputs for version in versions], line)
-        merged.instructions.append(replace(versions[0], inputs=inputs, outputs=outputs))
+        step = replace(versions[0], inputs=inputs, outputs=outputs)
+        if _follows_sizes(step):
+            settings = merger.operands([[*version.attributes.values()] for version in versions])
+            step.attributes = dict(zip(step.attributes, settings, strict=True))
+        merged.instructions.append(step)
     merged.outputs = merger.operands([trace.outputs for trace in traces])
     return merged

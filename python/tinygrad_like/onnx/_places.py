@@ -22,7 +22,7 @@ class Cut(NamedTuple):
     axis: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Place:
     storage: int
     dtype: str

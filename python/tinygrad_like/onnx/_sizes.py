@@ -4,23 +4,18 @@ known by its value in every run."""
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
 Size: TypeAlias = "int | Varying"
 Shape: TypeAlias = "tuple[Size, ...]"
-# A sum of terms, each a coefficient and the free axes that it multiplies.
-Rule: TypeAlias = list[tuple[int, tuple[int, ...]]]
 
 
 def across_runs(values: Sequence[Any]) -> Any:
     """The value itself if every run agrees on it, and otherwise a `Varying`."""
-    agree = all(repr(value) == repr(values[0]) for value in values)  # NaN agrees with NaN.
+    agree = values.count(values[0]) == len(values) or all(value != value for value in values)
     return values[0] if agree else Varying(tuple(values))
 
 
@@ -80,28 +75,3 @@ def fixed(sizes: Iterable[Size]) -> list[int] | None:
     listed = list(sizes)
     numbers = [size for size in listed if isinstance(size, int)]
     return numbers if len(numbers) == len(listed) else None
-
-
-def find_rule(values: Sequence[float], free: Sequence[Varying]) -> Rule | None:
-    """The shortest polynomial in the free sizes, with whole coefficients, that gives the values.
-
-    It has at most three terms, and each axis is tried at five sizes or more, so runs are left over
-    to test it.
-    """
-    if not all(math.isfinite(v) and math.isclose(v, round(v), rel_tol=1e-12) for v in values):
-        return None
-    target = np.round(values)
-    terms = [
-        axes
-        for degree in range(4 if len(free) > 1 else 3)
-        for axes in itertools.combinations_with_replacement(range(len(free)), degree)
-    ]
-    table = np.array([size.values for size in free], np.float64).reshape(len(free), len(values))
-    columns = {axes: table[list(axes)].prod(0) for axes in terms}
-    for count in (1, 2, 3):
-        for chosen in itertools.combinations(terms, count):
-            matrix = np.stack([columns[axes] for axes in chosen], 1)
-            coefficients = np.linalg.lstsq(matrix, target, rcond=None)[0].round()
-            if np.array_equal(matrix @ coefficients, target):
-                return [(int(c), axes) for c, axes in zip(coefficients, chosen, strict=True)]
-    return None

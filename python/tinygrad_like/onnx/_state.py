@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import pickle
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,10 +18,9 @@ from tinygrad_like.onnx import _exporting
 from tinygrad_like.onnx._errors import refusal
 
 
-def modules_behind(model: object) -> list[Module]:
-    """The model itself, or those that a function such as `lambda x: net(x).softmax(1)` names."""
+def _reachable(*roots: object) -> list[object]:
     found: dict[int, object] = {}
-    waiting = [model]
+    waiting = [*roots]
     while waiting:
         item = waiting.pop()
         if id(item) in found:
@@ -28,24 +28,42 @@ def modules_behind(model: object) -> list[Module]:
         found[id(item)] = item
         if not isinstance(item, Module):
             waiting += _named_by(item)
-    return [item for item in found.values() if isinstance(item, Module)]
+    return [*found.values()]
+
+
+def modules_behind(model: object) -> list[Module]:
+    """The model itself, or those that a function such as `lambda x: net(x).softmax(1)` names."""
+    return [item for item in _reachable(model) if isinstance(item, Module)]
+
+
+def integers_behind(model: object) -> set[int]:
+    """Those in the user's code and in the user's modules. A size may be compared with any."""
+    roots = [model]
+    for module in (module for root in modules_behind(model) for module in root.modules()):
+        for owner in (module, *type(module).__mro__):
+            if not owner.__module__.startswith(("tinygrad_like.", "builtins")):
+                roots += vars(owner).values()
+    return {abs(item) for item in _reachable(*roots) if type(item) is int}
 
 
 def _named_by(item: Any) -> list[object]:
     if isinstance(item, functools.partial):
         return [item.func, *item.args, *item.keywords.values()]
     if isinstance(item, list | tuple | dict):
-        return [x for x in (item.values() if isinstance(item, dict) else item) if callable(x)]
+        members = item.values() if isinstance(item, dict) else item
+        return [x for x in members if callable(x) or (type(x) is int and len(item) < 8)]
     if inspect.ismethod(item):
         return [item.__self__]
     if not inspect.isfunction(item):
         return [getattr(item, "__wrapped__", None)] if callable(item) else []
     names: list[str] = []
     codes = [item.__code__]
+    named: list[object] = []
     for code in codes:  # Comprehensions and inner functions have code of their own.
+        named += code.co_consts
         names += code.co_names
         codes += filter(inspect.iscode, code.co_consts)
-    named = [*map(item.__globals__.get, names), *(item.__defaults__ or ())]
+    named += [*map(item.__globals__.get, names), *(item.__defaults__ or ())]
     for cell in item.__closure__ or ():
         with suppress(ValueError):  # The variable has no value yet.
             named.append(cell.cell_contents)
@@ -89,15 +107,10 @@ def refusing_other_draws() -> Iterator[None]:
     of_python, of_numpy = random.getstate(), np.random.get_state(legacy=False)
     yield
     now = np.random.get_state(legacy=False)
-    if random.getstate() != of_python or _summary(now) != _summary(of_numpy):
+    if random.getstate() != of_python or pickle.dumps(now) != pickle.dumps(of_numpy):
         random.setstate(of_python)
         np.random.set_state(of_numpy)
         raise refusal(
             "the model draws from Python's or NumPy's random numbers, and the file would hold one "
             "draw for ever; use tg.rand(), or draw only when self.training"
         )
-
-
-def _summary(state: dict[str, Any]) -> str:
-    with np.printoptions(threshold=10**4):
-        return repr(state)

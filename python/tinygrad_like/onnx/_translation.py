@@ -16,6 +16,7 @@ from tinygrad_like.onnx._tracing import Instruction, Trace
 
 Labels = Mapping[str, Mapping[int, str]]
 _LARGEST_FILE = 2**31 - 1  # Protobuf's limit.
+_LOOK_AHEAD = 32  # A resize works out its positions some instructions before it reads its input.
 
 
 @contextmanager
@@ -71,11 +72,14 @@ def to_model(
     memory = Memory(graph, trace)
     for name, place in zip(input_names, trace.inputs, strict=True):
         memory.write(place, graph.add_input(name, place.dtype, place.shape))
-    for instruction in trace.instructions:
+    for index, instruction in enumerate(trace.instructions):
+        coming = Trace(instructions=trace.instructions[index : index + _LOOK_AHEAD])
+        graph.coming = [size for place in coming.places() for size in place.shape]
         with _at(instruction.line):
             _translate(instruction, memory)
     outputs = []
     for name, place in zip(output_names, trace.outputs, strict=True):
+        graph.coming = place.shape
         with _at(f"in the output {name!r}"):
             value = memory.read(place)
         # An output may be an input, a parameter or another output, and still needs its own name.

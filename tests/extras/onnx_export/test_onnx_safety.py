@@ -123,15 +123,41 @@ def test_work_that_cannot_be_heard():
         (lambda x: x.sin() if len(x) > 500 else x.cos(), "other ops when 'batch' changes"),
         (lambda x: x.sin() if len(x) % 32 else x.cos(), "other ops when 'batch' changes"),
         (lambda x: x + tg.zeros(4, 4), "fails with the sizes"),
-        (lambda x: x[:100] * 2, "no simple rule"),
+        (lambda x: -x if len(x) == 777 else x, "other ops when 'batch' changes"),
+        (lambda x: x.clamp(max=1e6) if len(x) > 8 else x, "other ops when 'batch' changes"),
+        (lambda x: x.flip(0) if len(x) * 3 > 10**6 else x.clone(), "no simple rule|other ops"),
+        (lambda x: (F.pad(x, (0, 0, 0, 9 - len(x))) if len(x) < 9 else x)[:5000], "other values"),
+        (lambda x: x * (2 if 7 * len(x) > 4000 else 1), "no simple rule"),
         (lambda x: x * 2.0 ** -len(x), "no simple rule"),
-        (lambda x: x * tg.tensor([len(x)]), "other values in each call or at each size"),
-        (lambda x: x + 1 if len(x) == 1 else x, "other values than the model"),
+        (
+            lambda x: x * tg.tensor([*range(len(x))])[:, None],
+            "other values in each call or at each size",
+        ),
+        (lambda x: x + 1 if len(x) == 1 else x, "other ops when 'batch' changes"),
+        (lambda x: x[:2] + tg.ones_like(x[:2]), "other values than the model"),
+        (lambda x: x.squeeze(), r"squeeze\(\) also drops"),
+        (lambda x: x.squeeze(0).sum(0), r"squeeze\(\) also drops"),
+        (lambda x: x[: len(x) // 4].squeeze(), r"sizes {'batch': 4}"),
     ],
 )
 def test_a_batch_that_cannot_be_free(function, message):
-    refused(function, message, dynamic_axes=BATCH)
+    refused(function, message, dynamic_axes=BATCH, verify=False)
     File(function, tg.rand(4, 4)).check(tg.rand(4, 4))
+
+
+def test_an_example_of_equal_rows_hides_no_change_of_order():
+    def function(x):
+        return x[[2, 1, 0]] if len(x) == 3 else x
+
+    refused(function, "other values than the model", tg.ones(1, 4), dynamic_axes=BATCH)
+
+
+def test_sizes_that_the_model_rules_out_do_not_count():
+    def function(x):
+        assert len(x) > 1
+        return x.squeeze()
+
+    File(function, tg.rand(4, 1), dynamic_axes=BATCH, verify=True).check(tg.rand(2, 1))
 
 
 def test_a_causal_example_does_not_fix_the_mask():

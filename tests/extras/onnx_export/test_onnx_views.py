@@ -27,6 +27,7 @@ def random_view(x, rng):
 
 def program(seed):
     def function(x):
+        assert len(x) > 4  # With fewer, a view could be empty.
         rng = random.Random(seed)
         tensors = [x * 1, x.transpose(0, 2).exp()]
         for _ in range(6):
@@ -55,7 +56,7 @@ def test_a_free_batch_is_right_or_refused():
         except tg.onnx.OnnxExporterError:
             continue
         written += 1
-        for batch in (8, 11, 26):
+        for batch in (5, 11, 26, 77):
             file.check(tg.randn(batch, 4, 6), note=seed)
     assert written >= 25
 

@@ -13,6 +13,7 @@ from tinygrad_like._checks import require_choice, require_positive
 from tinygrad_like._precision import in_float32
 from tinygrad_like.nn._arguments import Sizes, per_dimension, require_divisible, require_ndim
 from tinygrad_like.nn.functional.pooling import adaptive_avg_pool
+from tinygrad_like.onnx import is_in_onnx_export
 
 __all__ = ["interpolate", "pixel_shuffle", "pixel_unshuffle"]
 
@@ -29,12 +30,25 @@ _NDIMS = {
 _CUBIC_SLOPE = -0.75  # Of the cubic kernel, one sample from its centre.
 
 
-def _pick_nearest(input: Tensor, dim: int, size: int, step: float, centred: bool) -> Tensor:
-    if input.ndim == 4 and not centred and size in (input.shape[dim], 2 * input.shape[dim]):
-        step = input.shape[dim] / size  # PyTorch plainly copies or doubles such an image.
+def _step_for(size: int, usual: float, special: dict[int, float]) -> Tensor | float:
+    """The step, which a few sizes have of their own. An ONNX file must choose for each input."""
+    if not is_in_onnx_export():
+        return special.get(size, usual)
+    step = _C.full((), usual, dtype=_C.float64)
+    for other, own in special.items():
+        step = step.masked_fill(_C.full((), size) == other, own)
+    return step
+
+
+def _pick_nearest(input: Tensor, dim: int, size: int, usual: float, centred: bool) -> Tensor:
+    # PyTorch plainly copies or doubles an image whose size asks for that.
+    is_plain = input.ndim == 4 and not centred
+    step = _step_for(
+        size, usual, {input.shape[dim]: 1, 2 * input.shape[dim]: 0.5} if is_plain else {}
+    )
     # Rounding decides which of two equally near samples is taken; PyTorch's is that of float32.
     places = _C.arange(size, dtype=_C.float32, device=input.device) + (0.5 if centred else 0.0)
-    places = places * _C.tensor(step, dtype=_C.float32, device=input.device)
+    places = places * _C.as_tensor(step, dtype=_C.float32, device=input.device)
     return input.index_select(dim, places.long().clamp_max(input.shape[dim] - 1))
 
 
@@ -60,10 +74,13 @@ def _blend(
 ) -> Tensor:
     """Resize one dimension: each output is a weighted sum of the samples around its place."""
     last = input.shape[dim] - 1
-    if size == last + 1 and not cubic:
+    if size == last + 1 and not cubic and not is_in_onnx_export():
         return input.clone()
     outputs = _C.arange(size, dtype=_C.float64, device=input.device)
-    places = outputs * (last / max(size - 1, 1)) if align_corners else (outputs + 0.5) * step - 0.5
+    if align_corners:
+        places = outputs * _step_for(size, last / max(size - 1, 1), {1: 0})
+    else:
+        places = (outputs + 0.5) * _step_for(size, step, {} if cubic else {last + 1: 1}) - 0.5
     # A place that is whole but for rounding must give its neighbours a weight of exactly 0.
     places = places.round().where(places.isclose(places.round(), 1e-15, 1e-15), places)
     before = places.floor()
