@@ -4,9 +4,8 @@
 #include "bindings/bind.h"
 #include "bindings/formulas.h"
 #include "bindings/function.h"
-#include "ops/copy.h"
+#include "ops/counting.h"
 #include "ops/map.h"
-#include "ops/reduce.h"
 
 namespace tg::python {
 
@@ -112,18 +111,9 @@ void bind_elementwise() {
       "This tensor where the condition holds, else other.", kMethod);
   def("isclose", "input, other, rtol=1e-05, atol=1e-08, equal_nan=False", isclose,
       "Whether abs(input - other) <= atol + rtol * abs(other).");
-  def(
-      "allclose", "input, other, rtol=1e-05, atol=1e-08, equal_nan=False",
-      [](const Tensor& a, const Operand& b, double rtol, double atol, bool equal_nan) {
-        return item("allclose", all(isclose(a, b, rtol, atol, equal_nan))).integer != 0;
-      },
+  def("allclose", "input, other, rtol=1e-05, atol=1e-08, equal_nan=False", allclose,
       "Whether isclose holds everywhere.");
-  def(
-      "equal", "input, other",
-      [](const Tensor& a, const Tensor& b) {
-        return a.shape() == b.shape() && item("equal", all(eq(a, b))).integer;
-      },
-      "Whether the shapes and all elements are the same.");
+  def("equal", "input, other", ops::equal, "Whether the shapes and all elements are the same.");
   def(
       "result_type", "tensor, other",
       [](const Operand& a, const Operand& b) { return promoted_type({a, b}); },

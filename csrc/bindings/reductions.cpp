@@ -86,10 +86,7 @@ void bind_reductions() {
   def("amin", plain, amin, "The smallest value over these dims. Ties share the gradient.");
   def("any", plain, any, "Whether any element is non-zero.");
   def("all", plain, all, "Whether all elements are non-zero.");
-  def(
-      "count_nonzero", "input, dim=None",
-      [](Self x, const Axes& axes) { return sum(ne(x, 0), axes); },
-      "How many elements are non-zero.");
+  def("count_nonzero", "input, dim=None", count_nonzero, "How many elements are non-zero.");
   def("logsumexp", plain, logsumexp, "log(sum(exp(input))), without overflow.");
   def("cumsum", "input, dim, *, dtype=None", cumsum, "The running sum along a dim.");
   def("cumprod", "input, dim, *, dtype=None", cumprod, "The running product along a dim.");

@@ -110,7 +110,9 @@ std::optional<Bounds> KnownBounds::find(const Array& array) const {
 
 std::optional<Bounds> KnownBounds::of_result(const Kernel& kernel, Arrays inputs,
                                              const Array& result) const {
-  if (is_one_of<kernel::ArgReduce, kernel::Sort>(kernel)) return Bounds{0, inputs[0].size(-1) - 1};
+  if (is_one_of<kernel::ArgReduce>(kernel))
+    return Bounds{0, inputs[0].shape.from(result.ndim()).product() - 1};
+  if (is_one_of<kernel::Sort>(kernel)) return Bounds{0, inputs[0].size(-1) - 1};
   if (is_one_of<kernel::Gather>(kernel)) return find(inputs[0]);
   if (is_one_of<kernel::Random>(kernel))
     return Bounds{inputs[2].base.fixed, inputs[3].base.fixed - 1};

@@ -17,7 +17,8 @@ bool indices_are_known_valid(const Instruction& instruction, Trace& trace) {
 void note_positions(const Instruction& instruction, Trace& trace) {
   const auto& [kernel, inputs, outputs] = instruction;
   if (is_one_of<kernel::ArgReduce, kernel::Sort>(kernel) && outputs.back()) {
-    trace.find(*outputs.back()->storage)->index_bound = inputs[0]->shape.back();
+    const int first_axis = outputs[0]->ndim() - is_one_of<kernel::Sort>(kernel);
+    trace.find(*outputs.back()->storage)->index_bound = inputs[0]->shape.from(first_axis).product();
   }
 }
 

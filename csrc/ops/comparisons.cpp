@@ -1,5 +1,6 @@
 // Comparisons, selection and logic. Inside a formula, true is 1 and false is 0.
 #include "ops/copy.h"
+#include "ops/create.h"
 #include "ops/elementwise.h"
 
 namespace tg::ops {
@@ -110,7 +111,11 @@ Call where_call(const Tensor& condition, const Operand& a, const Operand& b) {
 
 Tensor isclose(const Tensor& a, const Operand& b, double rtol, double atol, bool equal_nan) {
   if (!(rtol >= 0 && atol >= 0)) fail(Fault::Shape, "isclose: tolerances cannot be negative");
-  const Tensor close = is_within(is_float(a.dtype()) ? a : to(a, DType::Float64), b, rtol, atol);
+  // Integers are compared in float64. A 0-d operand of that dtype has the kernel convert them.
+  const bool are_integers = !is_float(a.dtype()) && (b.is_number() || !is_float(b.dtype()));
+  const Tensor close =
+      are_integers ? is_within(a, b, full({}, rtol, DType::Float64, a.backend()), atol)
+                   : is_within(is_float(a.dtype()) ? a : to(a, DType::Float64), b, rtol, atol);
   return equal_nan ? logical_or(close, logical_and(isnan(a), isnan(b))) : close;
 }
 

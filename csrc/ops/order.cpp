@@ -18,13 +18,18 @@ View with_axis_last(const Tensor& x, int axis) {
 
 struct ArgExtreme {
   static constexpr const char* name = "argmax";
-  int axis;
-  bool largest;
-  Dims shape;  // Of the result.
+  std::optional<int> axis;  // None for a position among all the elements.
+  bool largest, keepdim;
 
   Tensor forward(Inputs inputs) const {
-    Tensor result = inputs[0].new_empty(shape, DType::Int64);
-    submit(kernel::ArgReduce{largest}, {with_axis_last(inputs[0], axis)}, {result});
+    const Tensor& x = inputs[0];
+    const Dims lines = axis ? x.shape().without(*axis) : Dims{};
+    const Dims shape = !keepdim ? lines
+                       : axis   ? x.shape().with(*axis, 1)
+                                : Dims::filled(x.ndim(), 1);
+    Tensor result = x.new_empty(shape, DType::Int64);
+    submit(kernel::ArgReduce{largest}, {axis ? with_axis_last(x, *axis) : x.view()},
+           {result.view().restrided(lines, contiguous_strides(lines))});
     return result;
   }
   void backward(Backward&) const {}
@@ -74,13 +79,10 @@ Tensor without_axis(const Tensor& x, int64_t axis, bool keepdim) {
 
 Tensor arg_extreme(const char* op, const Tensor& x, std::optional<int64_t> axis, bool keepdim,
                    bool largest) {
-  const Tensor line = axis && x.ndim() ? x : flatten(x);
-  require_elements(op, axis ? x : line, axis.value_or(0));
-  if (!axis || x.ndim() == 0)
-    return apply(ArgExtreme{0, largest, Dims::filled(keepdim ? x.ndim() : 0, 1)}, line);
-  const int along = wrap_axis(op, *axis, x.ndim());
-  return apply(
-      ArgExtreme{along, largest, keepdim ? x.shape().with(along, 1) : x.shape().without(along)}, x);
+  if (axis || x.numel() == 0) require_elements(op, axis ? x : flatten(x), axis.value_or(0));
+  const auto along =
+      axis && x.ndim() ? std::optional(wrap_axis(op, *axis, x.ndim())) : std::nullopt;
+  return apply(ArgExtreme{along, largest, keepdim}, x);
 }
 
 Ranked in_order(const Tensor& x, int64_t axis, int64_t skipped, int64_t count, bool descending) {

@@ -6,6 +6,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/pieces.h"
 #include "ops/recurrence.h"
 #include "ops/views.h"
 
@@ -15,14 +16,6 @@ namespace {
 using kernel::Reducer;
 
 bool chooses(Reducer reducer) { return reducer == Reducer::Max || reducer == Reducer::Min; }
-
-Dims reduced_shape(const Dims& shape, AxisSet axes, bool keepdim) {
-  Dims result;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (keepdim || !contains(axes, axis)) result.push_back(contains(axes, axis) ? 1 : shape[axis]);
-  }
-  return result;
-}
 
 // Moves the elements `distance` places along an axis, towards the end if positive, and fills the
 // gap.
@@ -82,7 +75,7 @@ struct Reduce {
     const Tensor winners = is_extreme(pass.input(0), aligned(pass.output()));
     const Tensor ties =
         apply(Reduce{name, Reducer::Sum, axes, true, compute_type(dtype)}, {winners});
-    pass.give(0, where(winners, g / ties, 0));
+    pass.give(0, where(winners, to(g / ties, dtype), 0));
   }
 };
 
@@ -132,9 +125,15 @@ Tensor test_truth(const char* op, Reducer reducer, const Tensor& x, const Axes& 
                   bool keepdim) {
   if (axes && axes->empty()) return ne(x, 0);
   const AxisSet set = reduced_axes(op, x, axes);
-  if (reduced_count(x.shape(), set) > 0) return reduce(op, reducer, x, axes, keepdim, DType::Bool);
-  return full(reduced_shape(x.shape(), set, keepdim), reducer == Reducer::Min, DType::Bool,
-              x.backend());
+  const Dims shape = reduced_shape(x.shape(), set, keepdim);
+  if (reduced_count(x.shape(), set) == 0)
+    return full(shape, reducer == Reducer::Min, DType::Bool, x.backend());
+  if (x.dtype() == DType::Bool) return reduce(op, reducer, x, axes, keepdim, DType::Bool);
+  const auto test = [&](Inputs part) {
+    return reduce(op, reducer, part[0], axes, true, DType::Bool);
+  };
+  const Elementwise& join = reducer == Reducer::Min ? logical_and : logical_or;
+  return reshape_result(reduce_in_pieces({alias(x)}, set, join, test), shape);
 }
 
 Tensor scan(const char* op, Reducer reducer, const Tensor& x, int64_t axis,
@@ -147,6 +146,14 @@ Tensor scan(const char* op, Reducer reducer, const Tensor& x, int64_t axis,
 
 AxisSet reduced_axes(const char* op, const Tensor& x, const Axes& axes) {
   return axes && !axes->empty() ? axis_set(op, *axes, x.ndim()) : all_axes(x.ndim());
+}
+
+Dims reduced_shape(const Dims& shape, AxisSet axes, bool keepdim) {
+  Dims result;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (keepdim || !contains(axes, axis)) result.push_back(contains(axes, axis) ? 1 : shape[axis]);
+  }
+  return result;
 }
 
 int64_t reduced_count(const Dims& shape, AxisSet axes) {

@@ -10,6 +10,7 @@ namespace tg::ops {
 // No axes, or an empty list, means all of them.
 using Axes = std::optional<Dims>;
 AxisSet reduced_axes(const char* op, const Tensor& x, const Axes& axes);
+Dims reduced_shape(const Dims& shape, AxisSet axes, bool keepdim);
 int64_t reduced_count(const Dims& shape, AxisSet axes);
 
 Tensor sum(const Tensor& x, const Axes& axes = {}, bool keepdim = false,

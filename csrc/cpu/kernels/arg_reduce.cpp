@@ -1,4 +1,4 @@
-// The position of the first extreme, or of the first NaN, along the last axis.
+// The position of the first extreme, or of the first NaN, along the last axes.
 //
 // Seeing an element twice changes no extreme, so a last, short vector overlaps the one before it.
 #include <bit>
@@ -12,7 +12,7 @@ namespace {
 
 template <class T, bool kLargest>
 struct Extreme {
-  static constexpr int64_t kWidth = kLanes<T>, kChunk = 64 * kWidth, kBand = 256;
+  static constexpr int64_t kWidth = kLanes<T>, kChunk = 64 * kWidth, kBand = 256, kParts = 8;
 
   template <class Value>
   TG_INLINE static auto beats(Value value, Value best) {
@@ -86,7 +86,6 @@ struct Extreme {
   }
 
   static int64_t along_long_row(const T* x, int64_t length) {
-    constexpr int64_t kParts = 8;
     int64_t winners[kParts];
     parallel_tasks(kParts, [&](int64_t part) {
       const int64_t begin = length * part / kParts;
@@ -95,6 +94,50 @@ struct Extreme {
     int64_t where = winners[0];
     for (int64_t winner : winners) where = beats(x[winner], x[where]) ? winner : where;
     return where;
+  }
+
+  // Among elements that are strided or must be converted: copies them a tile at a time.
+  static int64_t in_tiles(const char* data, DType dtype, LoopNest nest) {
+    constexpr int64_t kTile = 8192;
+    const LoopNest::Loop across = nest.pop_loop(), down = nest.pop_loop();
+    const Block first{const_cast<char*>(data), dtype, down.strides[0], across.strides[0]};
+    // A transposed tile must be tall as well, to use whole cache lines.
+    const bool is_transposed = std::abs(first.row_stride) < std::abs(first.column_stride);
+    const int64_t width = std::min(across.size,
+                                   kTile / (is_transposed ? std::min<int64_t>(down.size, 64) : 1)),
+                  height = std::min(down.size, kTile / width);
+    const int64_t strips = ceil_div(across.size, width), bands = ceil_div(down.size, height),
+                  tiles = nest.count() * bands * strips,
+                  parts = std::clamp<int64_t>(tiles * height * width / kGrain, 1, 8 * kParts);
+    struct Found {
+      T value;
+      int64_t position;
+
+      void take(const Found& other) {
+        if (beats(other.value, value) || (!beats(value, other.value) && other.position < position))
+          *this = other;
+      }
+    } winners[8 * kParts];
+    parallel_tasks(parts, [&](int64_t part) {
+      const Scratch<T> copy(height * width);
+      const int64_t begin = tiles * part / parts, end = tiles * (part + 1) / parts;
+      Found best{};
+      for (int64_t tile = begin; tile < end; ++tile) {
+        const int64_t outer = tile / strips / bands, row = tile / strips % bands * height,
+                      column = tile % strips * width;
+        const int64_t rows = std::min(height, down.size - row),
+                      columns = std::min(width, across.size - column);
+        copy_block(rows, columns, first.at(row, column).shifted(nest.offset(0, outer)),
+                   Block::of(copy.data(), columns));
+        const int64_t i = along_row(copy.data(), rows * columns);
+        const Found found{
+            copy[i], (outer * down.size + row + i / columns) * across.size + column + i % columns};
+        tile == begin ? void(best = found) : best.take(found);
+      }
+      winners[part] = best;
+    });
+    for (int64_t part = 1; part < parts; ++part) winners[0].take(winners[part]);
+    return winners[0].position;
   }
 
   // For `width` neighbouring columns, at least a vector of them.
@@ -126,12 +169,29 @@ struct Extreme {
     std::copy_n(found, width, out);
   }
 
-  static void find(const View& x, int64_t* out) {
-    const int64_t length = x.shape.back(), count = x.numel();
+  // The first `kept` axes of x are those of the result.
+  static void find(const View& x, int kept, int64_t* out) {
+    const int64_t length = x.shape.from(kept).product(), count = x.numel();
     if (count < 2 * kGrain && x.dtype == kDTypeOf<T> && x.is_contiguous()) {
       for (int64_t start = 0; start < count; start += length)
         *out++ = along_row(x.data<T>() + start, length);
       return;
+    }
+    LoopNest line(1);
+    for (int axis = kept; axis < x.ndim(); ++axis)
+      line.add_loop(x.shape[axis], [&](size_t) { return x.strides[axis]; });
+    const bool is_long = length >= 8 * kGrain,
+               is_plain = x.dtype == kDTypeOf<T> && line.depth() == 1 && line.strides[0][0] == 1;
+    const auto along_line = [&](const char* first) {
+      if (!is_plain) return in_tiles(first, x.dtype, line);
+      return (is_long ? along_long_row : along_row)(reinterpret_cast<const T*>(first), length);
+    };
+    if (x.ndim() != kept + 1) {
+      const LoopNest outer = outer_loops(x.shape, x.ndim() - kept, {&x});
+      return parallel_for(outer.count(), length + 32, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          out[i] = along_line(x.data() + outer.offset(0, i) * size_of(x.dtype));
+      });
     }
     const Lines lines{&x};
     const bool by_columns = x.dtype == kDTypeOf<T> && lines.spacing(0) == 1 && length <= INT32_MAX;
@@ -140,10 +200,10 @@ struct Extreme {
       int64_t* positions = out + band.outer * lines.neighbours() + band.first;
       if (by_columns && band.height >= kWidth)
         return down_columns(band[0], length, band.height, positions);
-      const PlainRows<T> rows(band[0], band.height, length);
-      for (int64_t row = 0; row < band.height; ++row) {
-        positions[row] = (length < 8 * kGrain ? along_row : along_long_row)(rows[row], length);
-      }
+      const PlainRows<T> rows(band[0], is_long ? 0 : band.height, length);
+      for (int64_t row = 0; row < band.height; ++row)
+        positions[row] =
+            is_long ? along_line(band[0].at(row, 0).data) : along_row(rows[row], length);
     });
   }
 };
@@ -157,7 +217,8 @@ void run(const kernel::ArgReduce& extreme, Views inputs, Views outputs) {
   int64_t* out = outputs[0]->data<int64_t>();
   with_compute_type(x.dtype, [&]<class Stored> {
     using T = std::conditional_t<sizeof(Stored) == 1, int32_t, Stored>;
-    (extreme.largest ? Extreme<T, true>::find : Extreme<T, false>::find)(x, out);
+    (extreme.largest ? Extreme<T, true>::find : Extreme<T, false>::find)(x, outputs[0]->ndim(),
+                                                                         out);
   });
 }
 

@@ -82,6 +82,8 @@ Split split_at(T pivot, const T* from, int64_t length, T* to) {
   return {partition(from, length, to, [=](auto x) TG_LAMBDA { return x <= pivot; }), true};
 }
 
+inline constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;  // Its fraction, in 64 bits.
+
 // A few of an array's elements, spread by the golden ratio so that no period fools them. Of an
 // array that short, all.
 template <class T>
@@ -96,7 +98,7 @@ class Sample {
       return;
     }
     unrolled<kSize>([&](int i) TG_LAMBDA {
-      values_[i] = values[__uint128_t((i + 1) * 0x9E3779B97F4A7C15) * uint64_t(length) >> 64];
+      values_[i] = values[__uint128_t((i + 1) * kGoldenRatio) * uint64_t(length) >> 64];
     });
   }
 

@@ -3,6 +3,8 @@
 // What gets sorted is tickets: words that hold the leading bits of an element's key above its
 // position. No two are equal, so any sort of them is stable.
 #include <bit>
+#include <cmath>
+#include <vector>
 
 #include "cpu/kernels/partition.h"
 #include "cpu/kernels/quicksort.h"
@@ -36,7 +38,8 @@ Key<T> key_of(T value) {
 // With this bit set, tickets order as normal doubles, for which every processor has a vector min.
 constexpr uint64_t kNormal = uint64_t{1} << 61;
 constexpr int64_t kSideBySide = kLanes<double>, kLongestSideBySide = 256 * kSideBySide;
-constexpr int64_t kShortestPicked = 64;  // Shorter lines are sorted sooner.
+constexpr int64_t kShortestPicked = 64;         // Shorter lines are sorted sooner.
+constexpr int64_t kShortestStreamed = 1 << 17;  // The keys of shorter lines stay in the cache.
 
 // How one line's elements become tickets.
 template <class T>
@@ -144,27 +147,126 @@ struct Ranks {
   int64_t skipped, kept;
 };
 
-// Finds the positions of the first ranks or of a single one, from left to right, without sorting.
+// Also fills a vector after the keys, so that they can be read in whole vectors.
+template <class T>
+void write_keys(const T* values, int64_t length, bool descending, Key<T>* __restrict keys) {
+  for (int64_t i = 0; i < length; ++i) keys[i] = key_of(values[i]) ^ -Key<T>(descending);
+  store(keys + length, Vec<Key<T>>(0));
+}
+
+// Finds the positions of the first ranks or of a single one, from left to right, given the key of
+// the last of them.
+template <class K>
+struct Picker {
+  Ranks ranks;
+  K last;
+  int64_t rank_of_tie, found = 0;
+
+  // Takes the next keys of the line, which begin at position `start`.
+  void take(const K* keys, int64_t count, int64_t start, int64_t* positions) {
+    Picker p = *this;
+    for (int64_t first = 0; first < count && p.found < p.ranks.kept; first += kLanes<K>) {
+      const Vec<K> some = load(keys + first);
+      uint64_t candidates = p.ranks.skipped ? (some == p.last).mask() : (some <= p.last).mask();
+      for (; candidates && p.found < p.ranks.kept; candidates &= candidates - 1) {
+        const int64_t i = first + std::countr_zero(candidates);
+        positions[p.found] = start + i;
+        // Ties with the last key take their ranks in order of position.
+        p.found += keys[i] < p.last ||
+                   uint64_t(p.rank_of_tie++ - p.ranks.skipped) < uint64_t(p.ranks.kept);
+      }
+    }
+    *this = p;
+  }
+};
+
 template <class T>
 void pick(const T* values, int64_t length, const Ranks ranks, int64_t* positions) {
+  const Scratch<Key<T>> keys(length + kLanes<Key<T>>);
+  write_keys(values, length, ranks.descending, keys.data());
+  const auto [last, below] = quickselect(keys.data(), length, ranks.skipped + ranks.kept - 1);
+  Picker<Key<T>>{ranks, last, below}.take(keys.data(), length, 0, positions);
+}
+
+// A line whose keys are made a piece at a time, because they would take more memory than it does.
+template <class T>
+struct LongLine {
   using K = Key<T>;
-  const Scratch<K> memory(length + kLanes<K>);
-  K* __restrict keys = memory.data();
-  for (int64_t i = 0; i < length; ++i) keys[i] = key_of(values[i]) ^ -K(ranks.descending);
-  store(keys + length, Vec<K>(0));
-  const auto [last, below] = quickselect(keys, length, ranks.skipped + ranks.kept - 1);
-  int64_t found = 0, rank_of_tie = below;
-  for (int64_t first = 0; found < ranks.kept; first += kLanes<K>) {
-    const Vec<K> some = load(keys + first);
-    uint64_t candidates = ranks.skipped ? (some == last).mask() : (some <= last).mask();
-    for (; candidates && found < ranks.kept; candidates &= candidates - 1) {
-      const int64_t position = positions[found] = first + std::countr_zero(candidates);
-      // Ties with the last key take their ranks in order of position.
-      found +=
-          keys[position] < last || uint64_t(rank_of_tie++ - ranks.skipped) < uint64_t(ranks.kept);
+  static constexpr int64_t kPiece = 2048;
+  Block line;
+  int64_t length;
+  bool descending;
+
+  T at(int64_t position) const {
+    T value;
+    convert(1, line.at(0, position).data, line.dtype, &value, kDTypeOf<T>);
+    return value;
+  }
+
+  // Calls `body(keys, count, start)` until it returns false.
+  template <class Body>
+  void for_pieces(const Body& body) const {
+    alignas(64) K keys[kPiece + kLanes<K>];
+    for (int64_t start = 0; start < length; start += kPiece) {
+      const int64_t count = std::min(kPiece, length - start);
+      write_keys(PlainRows<T>(line.at(0, start), 1, count)[0], count, descending, keys);
+      if (!body(keys, count, start)) return;
     }
   }
-}
+
+  // Like `quickselect`. Two keys of a sample very likely enclose the rank, and one pass collects
+  // the few that lie between them.
+  Selected<K> select(int64_t rank) const {
+    const int64_t samples = length / 256, place = std::min(rank / 256, samples - 1);
+    const Scratch<K> sample(samples);
+    for (int64_t i = 0; i < samples; ++i)
+      sample[i] = key_of(at(256 * i + (uint64_t(i) * kGoldenRatio >> 56))) ^ -K(descending);
+    const auto sampled = [&](int64_t i) {
+      using Limits = std::numeric_limits<K>;
+      return i < 0          ? Limits::min()
+             : i >= samples ? Limits::max()
+                            : quickselect(sample.data(), samples, i).value;
+    };
+    for (auto margin = int64_t(4 + 3 * std::sqrt(double(place * (samples - place) / samples)));;
+         margin *= 4) {
+      const K low = sampled(place - margin), high = sampled(place + margin);
+      int64_t below = 0, to_low = 0, to_high = 0;
+      std::vector<K> between;
+      for_pieces([&](const K* keys, int64_t count, int64_t) {
+        K counts[3] = {};
+        for (int64_t i = 0; i < count; ++i)
+          counts[0] += keys[i] < low, counts[1] += keys[i] <= low, counts[2] += keys[i] <= high;
+        below += counts[0], to_low += counts[1], to_high += counts[2];
+        if (counts[2] == counts[1]) return true;
+        K parts[kPiece];
+        const int64_t inside =
+            partition(keys, count, parts, [=](auto x) TG_LAMBDA { return (x > low) & (x < high); });
+        between.insert(between.end(), parts, parts + inside);
+        return true;
+      });
+      if (rank < below || rank >= to_high) continue;
+      const int64_t inside = between.size();
+      if (rank < to_low) return {low, below};
+      if (rank >= to_low + inside) return {high, to_low + inside};
+      const auto [key, less] = quickselect(between.data(), inside, rank - to_low);
+      return {key, to_low + less};
+    }
+  }
+
+  // Like `pick`, and gives the values too.
+  void pick(const Ranks ranks, int64_t* positions, T* values) const {
+    const auto [last, below] = select(ranks.skipped + ranks.kept - 1);
+    Picker<K> picker{ranks, last, below};
+    std::fill_n(positions, ranks.kept, 0);
+    for_pieces([&](const K* keys, int64_t count, int64_t start) {
+      picker.take(keys, count, start, positions);
+      return picker.found < ranks.kept;
+    });
+    // The bound matters only if another thread writes to the line meanwhile.
+    for (int64_t i = 0; i < ranks.kept; ++i)
+      values[i] = at(positions[i] = std::min(positions[i], length - 1));
+  }
+};
 
 // Like `order_lines`, for rows of `ranks.kept` positions.
 template <class T>
@@ -233,6 +335,18 @@ template <class T>
 void sort_band(const Block& x, int64_t count, int64_t length, const Ranks ranks,
                const Block& values, const Block& positions) {
   const auto [descending, skipped, kept] = ranks;
+  const bool picks = (skipped == 0 || kept == 1) && 2 * kept + kShortestPicked <= length;
+  // Reading many picked values one by one would be slow, and they take memory of their own anyway.
+  if (picks && length >= kShortestStreamed && kept <= length / 64) {
+    const Scratch<int64_t> picked(kept), order(kept);
+    const Scratch<T> chosen(kept);
+    LongLine<T>{x, length, descending}.pick(ranks, picked.data(), chosen.data());
+    sort_band<T>(Block::of(chosen.data(), kept), 1, kept, {descending, 0, kept}, values,
+                 Block::of(order.data(), kept));
+    for (int64_t i = 0; i < kept; ++i) order[i] = picked[order[i]];
+    if (positions.data) copy_block(1, kept, Block::of(order.data(), kept), positions);
+    return;
+  }
   const PlainRows<T> rows(x, count, length);
   const PackedResult<T> sorted(values, count, kept, kept);
   if (!positions.data && count == 1 && kept == length && !descending) {
@@ -242,7 +356,6 @@ void sort_band(const Block& x, int64_t count, int64_t length, const Ranks ranks,
       return sorted.deliver();
     }
   }
-  const bool picks = (skipped == 0 || kept == 1) && 2 * kept + kShortestPicked <= length;
   const PackedResult<int64_t> order(positions, count, kept, picks ? kept : length);
   if (picks) {
     pick_and_order(rows, count, length, ranks, order[0]);

@@ -19,14 +19,15 @@ int64_t finest_stride(const LoopNest& nest) {
 // The type in which the values for a result of this dtype are read.
 DType read_type(DType dtype) { return is_float(dtype) ? compute_type(dtype) : DType::Int64; }
 
-void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Formula& formula,
-                 Arrays inputs, Arrays outputs) {
+// Positions along the reduced axes are counted in `order`.
+void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Dims& order,
+                 const Formula& formula, Arrays inputs, Arrays outputs) {
   const Array& leader = inputs[0];
   Dims kept_axes, reduced_axes;
   for (int axis = 0; axis < leader.ndim(); ++axis) {
     if (!contains(axes, axis)) kept_axes.push_back(axis);
   }
-  for (int64_t axis : memory_order(leader)) {
+  for (int64_t axis : order) {
     if (contains(axes, int(axis))) reduced_axes.push_back(axis);
   }
   const LoopNest kept = loops_over(leader.shape, kept_axes, inputs),
@@ -68,7 +69,8 @@ std::string reducer_type(Reducer reducer, DType dtype) {
 
 void reduce(Gpu& gpu, Reducer reducer, AxisSet axes, const Formula& formula, Arrays inputs,
             Arrays outputs) {
-  run_reducer(gpu, reducer_type(reducer, outputs[0].dtype), axes, formula, inputs, outputs);
+  run_reducer(gpu, reducer_type(reducer, outputs[0].dtype), axes, memory_order(inputs[0]), formula,
+              inputs, outputs);
 }
 
 template <>
@@ -83,7 +85,8 @@ void run(Gpu& gpu, const kernel::ArgReduce& attributes, Arrays inputs, Arrays ou
   const Array& x = inputs[0];
   const DType compute = read_type(x.dtype);
   run_reducer(gpu, instance("Position", type_of(compute), literal(attributes.largest)),
-              AxisSet{1} << (x.ndim() - 1), {"Copy", compute}, inputs, outputs);
+              all_axes(x.ndim()) & ~all_axes(outputs[0].ndim()), identity_order(x.ndim()),
+              {"Copy", compute}, inputs, outputs);
 }
 
 }  // namespace tg::cuda

@@ -75,8 +75,11 @@ class GeneralKernels:
 
     def arg_reduce(self, inputs: list[Any], outputs: list[Any], largest: bool) -> list[Value]:
         op = "ArgMax" if largest else "ArgMin"
-        positions = self.graph.op(op, self._ranked(inputs[0]), dtype="int64", axis=-1)
-        return [self.graph.reshape(positions, outputs[0].shape)]
+        (x,), (y,) = inputs, outputs
+        lines = self._ranked(x)
+        if x.ndim != y.ndim + 1:
+            lines = self.graph.reshape(lines, (*y.shape, product(x.shape[y.ndim :])))
+        return [self.graph.reshape(self.graph.op(op, lines, dtype="int64", axis=-1), y.shape)]
 
     def scan(self, inputs: list[Any], outputs: list[Any], reducer: int) -> list[Value]:
         if _REDUCERS[reducer] != "ReduceSum":
