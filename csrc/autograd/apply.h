@@ -7,6 +7,7 @@
 // and, where they apply,
 //   keeps(needed)               the values that `backward` reads, given the inputs that need it;
 //   kIsView                     the result shares the memory of the first input;
+//   order_back(ndim)            see Node. It lets a gradient be summed before it reaches an expand;
 //   decompose(inputs)           the same results from simpler ops. It marks a fused op, whose
 //                               `backward` may then be a kernel that cannot be differentiated;
 //   kernel()                    a fused op's kernel, which a backend may lack;
@@ -89,6 +90,10 @@ struct OpNode final : Node {
       }
     }
     op.backward(pass);
+  }
+  std::optional<Dims> order_back() const override {
+    if constexpr (requires { op.order_back(0); }) return op.order_back(outputs[0].shape.size());
+    return {};
   }
   Op op;
 };

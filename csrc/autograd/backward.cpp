@@ -81,6 +81,31 @@ class Walk {
     accumulate(collected(edge), std::move(gradient));
   }
 
+  // Where a gradient can go instead of along an edge, and the order that its axes need there.
+  struct Shortcut {
+    const Edge* edge;
+    Dims order;
+
+    const Dims& shape() const { return edge->node()->outputs[edge->output].shape; }
+  };
+
+  // Leads past the expands whose own gradients no hook, `.grad` or caller would see.
+  Shortcut shortcut(const Edge& edge) const {
+    Shortcut best{&edge, {}};
+    best.order = identity_order(best.shape().size());
+    for (Shortcut next = best;;) {
+      const Node& node = *next.edge->node();
+      const std::optional<Dims> back = node.order_back();
+      if (!back || node.released || !node.hooks.empty() || node.outputs[0].keeper ||
+          target_positions_.contains(&node)) {
+        return best;
+      }
+      const int extra = next.order.size() - back->size();
+      next = {&node.edges[0], next.order.first(extra) + permuted(next.order.from(extra), *back)};
+      if (next.shape().product() < best.shape().product()) best = next;
+    }
+  }
+
   bool is_inside(const Level& level) const {
     return std::ranges::count(outer_levels_ ? *outer_levels_ : active_levels, level);
   }
@@ -296,6 +321,23 @@ void Backward::give(int input, Tensor gradient) {
   if (!gradient || !needs(input)) return;
   if (health) anomaly::check_backward(node_.name(), node_.line.get(), *health, input, gradient);
   walk_.give(node_.edges[input], std::move(gradient));
+}
+
+Dims Backward::unexpanded_shape(int input) const {
+  const Walk::Shortcut way = walk_.shortcut(node_.edges[input]);
+  return permuted(Dims::filled(way.order.size() - way.shape().size(), 1) + way.shape(),
+                  inverse_order(way.order));
+}
+
+void Backward::give_unexpanded(int input, Tensor gradient) {
+  if (!needs(input)) return;
+  const auto [edge, order] = walk_.shortcut(node_.edges[input]);
+  if (edge == &node_.edges[input]) return give(input, std::move(gradient));
+  if (health) anomaly::check_backward(node_.name(), node_.line.get(), *health, input, gradient);
+  const int extra = gradient.ndim() - order.size();
+  Dims whole_order = identity_order(extra);
+  for (int64_t axis : order) whole_order.push_back(extra + axis);
+  walk_.give(*edge, gradient_math::permute(gradient, whole_order));
 }
 
 bool Backward::is_inside(const Level& level) const { return walk_.is_inside(level); }

@@ -31,6 +31,11 @@ class Backward {
 
   // The gradient may still have the output's broadcast shape and promoted dtype.
   void give(int input, Tensor gradient);
+  // The input's shape, with 1 along the axes that an expand() made, unless the expanded tensor's
+  // own gradient is asked for. A rule can use it to avoid making a large gradient for each repeat.
+  Dims unexpanded_shape(int input) const;
+  // Like `give`, for a gradient that may already be summed towards that shape.
+  void give_unexpanded(int input, Tensor gradient);
   // What an input has collected so far, if that may be added to in place; else null. Give it back.
   Tensor take_collected(int input);
   // The same, or else zeros. It lets a slice's gradient cost only the slice.

@@ -9,6 +9,7 @@ namespace tg::gradient_math {
 Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value);
 Tensor add(const Tensor& a, const Tensor& b);
 void add_in_place(const Tensor& total, const Tensor& more);
+Tensor permute(const Tensor& gradient, const Dims& order);
 // Undoes broadcasting, promotion and a move to another device.
 Tensor reduce_to(const Tensor& gradient, const Dims& shape, DType dtype, Backend& backend);
 // Undoes the sharing of a tensor by the samples of a vmap.

@@ -70,6 +70,8 @@ class Node : public GraphNode {
 
   virtual const char* name() const = 0;
   virtual void backward(Backward& pass) = 0;
+  // If the op only expands, converts or permutes: the order of axes that takes a gradient back.
+  virtual std::optional<Dims> order_back() const { return {}; }
   // Drops all that only the backward pass needs.
   virtual void release();
   void forget(const TensorImpl& tensor) final;

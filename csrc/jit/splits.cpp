@@ -115,7 +115,7 @@ struct SplitRules {
                                  : by_first_axis(3, {0, 0, 0, 0, kShared, kShared, 0, 0});
   }
   Splits operator()(const kernel::AttentionBackward& attention) const {
-    return attention.dropout > 0
+    return attention.dropout > 0 || node.outputs[1].view.shape[0] != x.shape[0]
                ? Splits{}
                : by_first_axis(3, {0, 0, 0, 0, kShared, kShared, 0, 0, 0, 0, 0, 0});
   }

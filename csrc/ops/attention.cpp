@@ -28,12 +28,31 @@ Tensor empty_heads_like(const Tensor& model, const Dims& shape) {
   return Tensor::empty(shape, strides_like(shape, order), model.dtype(), model.backend());
 }
 
+// The batch shape of the gradients of the keys and the values. Heads that share those add into a
+// few sums: as many as keep threads busy, without taking much more memory than the queries do.
+Dims gradient_batch(const Backward& pass, Inputs in) {
+  constexpr int64_t kFewestSums = 4, kSmallSums = 1 << 17;
+  const int axes = in[0].ndim() - 2;
+  const Dims batch = in[0].shape().first(axes);
+  if (&in[0].backend() != &cpu_backend()) return batch;
+  Dims slots = Dims::filled(axes, 1);
+  for (int i : {1, 2}) {
+    if (pass.needs(i)) slots = broadcast_shapes("", slots, pass.unexpanded_shape(i).first(axes));
+  }
+  const int64_t each = in[1].size(-2) * (in[1].size(-1) + in[2].size(-1)),
+                most = std::max(kFewestSums, std::max(2 * in[0].numel(), kSmallSums) / each);
+  for (int axis = 0; axis < axes; ++axis)
+    slots[axis] = std::min(batch[axis], slots[axis] * std::max<int64_t>(most / slots.product(), 1));
+  return slots;
+}
+
 // Inputs: query, key, value and mask, all expanded to one batch shape.
 struct Attention {
   static constexpr const char* name = "scaled_dot_product_attention";
   static constexpr size_t kResults = 1;
   kernel::Attention attributes;
-  Generator stream;  // Where dropout's draws begin.
+  Generator stream;    // Where dropout's draws begin.
+  bool has_four_axes;  // As the caller sees it.
 
   Kernel kernel() const { return attributes; }
   Tensor decompose(Inputs inputs) const {
@@ -59,7 +78,7 @@ struct Attention {
     const Dims shape = query.shape().with(last, in[2].size(-1));
     // PyTorch's result follows the query's layout in just this case, and users' views rely on it.
     const bool follows =
-        last == 3 && !query->hidden_layout && attributes.dropout == 0 && shape == query.shape();
+        has_four_axes && !query->hidden_layout && attributes.dropout == 0 && shape == query.shape();
     Tensors outputs{follows ? empty_heads_like(query, shape) : query.new_empty(shape),
                     query.new_empty(shape.with(last, 2), compute_type(query.dtype()))};
     submit(attributes,
@@ -70,17 +89,17 @@ struct Attention {
   }
   Keep keeps(Bits) const { return {0, 0b11}; }
   void backward(Backward& pass) const {
-    Tensors in, d;
-    for (int i = 0; i < 3; ++i) {
-      in.push_back(pass.input(i));
-      d.push_back(empty_heads_like(in[i], in[i].shape()));
-    }
+    const Tensors in{pass.input(0), pass.input(1), pass.input(2)};
+    const Dims batch = gradient_batch(pass, in);
+    Tensors d{empty_heads_like(in[0], in[0].shape())};
+    for (int i : {1, 2})
+      d.push_back(empty_heads_like(in[i], batch + in[i].shape().from(batch.size())));
     submit(kernel::AttentionBackward{attributes},
            {in[0], in[1], in[2], pass.input(3), View::of_integer(stream.seed),
             View::of_integer(stream.counter), pass.output(0), pass.output(1),
             with_contiguous_rows(pass.grad())},
            {d[0], d[1], d[2]});
-    for (int i = 0; i < 3; ++i) pass.give(i, std::move(d[i]));
+    for (int i = 0; i < 3; ++i) pass.give_unexpanded(i, std::move(d[i]));
   }
 };
 
@@ -109,43 +128,58 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
   if (mask && is_integer(mask.dtype()))
     fail(Fault::DType, op, ": the mask must be bool or float, got ", mask.dtype());
 
+  // On the CPU, the queries that share a head of keys get an axis along which those broadcast. A
+  // GPU has its best kernels only for four axes.
+  const bool groups = shares_heads && key.size(-3) == value.size(-3) &&
+                      key.size(-3) < query.size(-3) && &query.backend() == &cpu_backend();
   Tensors inputs{query, key, value};
   Dims batch;
   for (Tensor& x : inputs) {
+    Dims own = x.shape().first(x.ndim() - 2);
     if (shares_heads && x.size(-3) != query.size(-3)) {
       if (x.size(-3) == 0 || query.size(-3) % x.size(-3) != 0) {
         fail(Fault::Shape, op, ": the ", query.size(-3),
              " heads of the query must be a multiple of the ", x.size(-3), " of key and value");
       }
-      x = repeat_interleave(x, query.size(-3) / x.size(-3), -3);
+      if (!groups) x = repeat_interleave(x, query.size(-3) / x.size(-3), -3);
+      own.back() = query.size(-3);
     }
-    batch = broadcast_shapes(op, batch, x.shape().first(x.ndim() - 2));
+    batch = broadcast_shapes(op, batch, own);
   }
-  const auto expanded = [](const Tensor& x, const Dims& shape) {
-    return x.shape() == shape ? x : expand(x, shape);
+  const Dims lengths{query.size(-2), key.size(-2)},
+      shape = batch + Dims{query.size(-2), value.size(-1)};
+  if (mask && !broadcasts_to(mask.shape(), batch + lengths)) {
+    fail(Fault::Shape, op, ": a mask of shape ", mask.shape(),
+         " does not broadcast to the scores' ", batch + lengths);
+  }
+  const Dims heads = groups ? Dims{key.size(-3), query.size(-3) / key.size(-3)} : Dims{};
+  if (groups) batch = batch.first(batch.size() - 1) + heads;
+  const auto expanded = [&](Tensor x, const Dims& matrix) {
+    if (groups && x.ndim() > 2)
+      x = x.size(-3) == query.size(-3) ? unflatten(x, -3, heads) : unsqueeze(x, -3);
+    return x.shape() == batch + matrix ? x : expand(x, batch + matrix);
   };
   bool is_empty = false;
   for (Tensor& x : inputs) {
-    x = expanded(with_contiguous_rows(to(x, compute)), batch + x.shape().from(x.ndim() - 2));
+    x = expanded(with_contiguous_rows(to_operand_type(x, compute)), x.shape().from(x.ndim() - 2));
     is_empty |= x.numel() == 0;
   }
-  const Dims scores = batch + Dims{query.size(-2), key.size(-2)};
-  if (mask && !broadcasts_to(mask.shape(), scores)) {
-    fail(Fault::Shape, op, ": a mask of shape ", mask.shape(),
-         " does not broadcast to the scores' ", scores);
-  }
-  inputs.push_back(mask
-                       ? expanded(is_float(mask.dtype()) ? to(mask, compute) : Tensor(mask), scores)
-                       : Tensor());
+  const Dims scores = batch + lengths;
+  inputs.push_back(
+      mask ? expanded(is_float(mask.dtype()) ? to_operand_type(mask, compute) : Tensor(mask),
+                      lengths)
+           : Tensor());
 
   const double default_scale = 1 / std::sqrt(double(std::max<int64_t>(query.size(-1), 1)));
-  const Attention fused{{scale.value_or(default_scale), dropout, is_causal}, default_generator()};
+  const Attention fused{
+      {scale.value_or(default_scale), dropout, is_causal}, default_generator(), shape.size() == 4};
   const Dims draws = dropout > 0 ? shape_of_draws(scores) : scores;
   if (dropout > 0) default_generator().counter += kernel::Random::counters_for(draws.product());
   // A mask's own gradient is as large as the scores, so there is nothing to save by fusing.
-  return to(is_empty || draws != scores || needed_gradients({inputs[3]}) ? fused.decompose(inputs)
-                                                                         : apply(fused, inputs)[0],
-            dtype);
+  const Tensor result = is_empty || draws != scores || needed_gradients({inputs[3]})
+                            ? fused.decompose(inputs)
+                            : apply(fused, inputs)[0];
+  return to(groups ? reshape_result(result, shape) : result, dtype);
 }
 
 }  // namespace tg::ops

@@ -28,6 +28,18 @@ struct Copy {
   void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
 };
 
+// Converts each element of an expanded tensor once.
+struct ConvertRepeats {
+  static constexpr const char* name = "copy";
+  DType dtype;
+
+  Tensor forward(Inputs inputs) const {
+    return Tensor(to(without_repeats(inputs[0]), dtype).view().broadcast_to(inputs[0].shape()));
+  }
+  void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
+  Dims order_back(int ndim) const { return identity_order(ndim); }
+};
+
 struct Move {
   static constexpr const char* name = "to";
   Backend* backend;
@@ -83,14 +95,23 @@ Tensor as_if_contiguous(Tensor result) {
   return result;
 }
 
-Tensor compact_copy(const Tensor& x) {
+Tensor without_repeats(const Tensor& x) {
   Dims distinct = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (x.strides()[axis] == 0) distinct[axis] = std::min<int64_t>(distinct[axis], 1);
   }
-  const Tensor values = x.new_empty(distinct);
-  submit_copy(x.view().restrided(distinct, x.strides()), values.view());
+  return x.restrided(distinct, x.strides());
+}
+
+Tensor compact_copy(const Tensor& x) {
+  const Tensor distinct = without_repeats(x), values = x.new_empty(distinct.shape());
+  submit_copy(distinct.view(), values.view());
   return as_if_contiguous(Tensor(values.view().broadcast_to(x.shape())));
+}
+
+Tensor to_operand_type(const Tensor& x, DType dtype) {
+  if (!x || x.dtype() == dtype) return x;
+  return std::ranges::count(x.strides(), 0) ? apply(ConvertRepeats{dtype}, x) : to(x, dtype);
 }
 
 Tensor packed(const Tensor& x, DType dtype) {

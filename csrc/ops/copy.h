@@ -20,6 +20,10 @@ Tensor packed(const Tensor& x, DType dtype);
 Tensor as_if_contiguous(Tensor result);
 // A copy of an expanded tensor that looks contiguous, but is filled only when that would show.
 Tensor compact_copy(const Tensor& x);
+// The elements of an expanded tensor once each, outside any graph: its repeated axes get size 1.
+Tensor without_repeats(const Tensor& x);
+// Like `to`, for an operand that is only read: an expanded one stays expanded.
+Tensor to_operand_type(const Tensor& x, DType dtype);
 // A copy with these gapless strides.
 Tensor relaid(const Tensor& x, const Dims& strides, DType dtype);
 

@@ -5,6 +5,7 @@
 #include "ops/arrange.h"
 #include "ops/copy.h"
 #include "ops/elementwise.h"
+#include "ops/folding.h"
 #include "ops/index.h"
 #include "ops/losses.h"
 #include "ops/order.h"
@@ -23,12 +24,26 @@ const Elementwise absolute_gap{{"cdist", "input, other", Float, "", Internal},
 const Elementwise powered_gap{{"cdist", "input, other, p", Float, "", Internal},
                               [](Expr a, Expr b, Expr p) { return guarded_power(a - b, p); }};
 
-// Calls `measure` on a few rows at a time, as (..., rows, 1, d) and (..., 1, m, d).
+Dims batch_of(const Tensor& x) { return x.shape().first(x.ndim() - 2); }
+
+// Calls `measure` on a few rows at a time, as (..., rows, 1, d) and (..., 1, m, d). Both have
+// equally many axes.
 template <class Measure>
 Tensor for_all_pairs(const Tensor& a, const Tensor& b, const Measure& measure) {
-  const int64_t rows = std::max<int64_t>((1 << 17) / std::max<int64_t>(b.numel(), 1), 1);
-  const Tensor others = unsqueeze(b, -3);
+  constexpr int64_t kGapsAtOnce = 1 << 17;
+  const Dims batch = broadcast_shapes("cdist", batch_of(a), batch_of(b));
+  const int64_t row_gaps = std::max<int64_t>(batch.product() * b.size(-2) * b.size(-1), 1);
   Tensors parts;
+  // Where b is broadcast, even one row of each matrix makes more gaps than b has elements.
+  for (int axis = 0; row_gaps > kGapsAtOnce && axis < batch.size(); ++axis) {
+    if (b.size(axis) == batch[axis]) continue;
+    for (const Tensor& part :
+         split(a, std::max<int64_t>(kGapsAtOnce * batch[axis] / row_gaps, 1), axis))
+      parts.push_back(for_all_pairs(part, b, measure));
+    return cat(parts, axis);
+  }
+  const int64_t rows = std::max<int64_t>(kGapsAtOnce / row_gaps, 1);
+  const Tensor others = unsqueeze(b, -3);
   for (const Tensor& part : split(unsqueeze(a, -2), rows, -3))
     parts.push_back(measure(part, others));
   return cat(parts, -2);
@@ -65,11 +80,18 @@ struct SquaredDistances {
     const Tensor weights = pass.grad() * 2;
     for (int i = 0; i < 2; ++i) {
       if (!pass.needs(i)) continue;
-      const Tensor own = pass.input(i), gradient = own.new_empty(own.shape());
-      submit(kernel::SquaredDistancesBackward{},
-             {own, pass.input(1 - i), i ? weights.view().transposed() : weights.view()},
-             {gradient});
-      pass.give(i, gradient);
+      Tensor own = pass.input(i), other = pass.input(1 - i),
+             pairs(i ? weights.view().transposed() : weights.view());
+      const Dims batch = pass.unexpanded_shape(i).first(own.ndim() - 2);
+      // A broadcast side meets the rows of all the other's matrices as one list.
+      if (batch != batch_of(own) && own.numel() > pairs.numel() + other.numel()) {
+        own = own.restrided(batch + own.shape().from(batch.size()), own.strides());
+        other = Folding(other, 0, batch).folded();
+        pairs = Folding(pairs, 1, batch).folded();
+      }
+      const Tensor gradient = own.new_empty(own.shape());
+      submit(kernel::SquaredDistancesBackward{}, {own, other, pairs}, {gradient});
+      pass.give_unexpanded(i, gradient);
     }
   }
 };
@@ -84,12 +106,13 @@ Tensor cdist(const Tensor& given_a, const Tensor& given_b, double p) {
          given_a.shape(), ", ", given_b.shape(), " and ", p);
   }
   const DType dtype = common_float_type(op, {given_a, given_b});
-  const auto batch_of = [](const Tensor& x) { return x.shape().first(x.ndim() - 2); };
   const Dims batch = broadcast_shapes(op, batch_of(given_a), batch_of(given_b));
   // Half floats would overflow in the powers.
   const auto prepared = [&](const Tensor& x) {
-    const Tensor wide = to(x, compute_type(dtype));
-    return batch_of(x) == batch ? wide : expand(wide, batch + x.shape().from(x.ndim() - 2));
+    const Tensor wide = to_operand_type(x, compute_type(dtype));
+    const Dims shape = p == 2 ? batch + x.shape().from(x.ndim() - 2)
+                              : Dims::filled(batch.size() + 2 - x.ndim(), 1) + x.shape();
+    return x.shape() == shape ? wide : expand(wide, shape);
   };
   const Tensor a = prepared(given_a), b = prepared(given_b);
   if (p == 2) return to(root_of_sum(apply(SquaredDistances{}, {a, b})), dtype);

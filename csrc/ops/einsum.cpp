@@ -180,11 +180,14 @@ Tensor einsum(std::string_view equation, Inputs operands) {
       }
     }
   }
+  // A term does not depend on a subscript that it broadcasts, and so loses that axis.
   for (Labelled& term : terms) {
     Dims shape;
-    for (char label : term.labels) shape.push_back(sizes[label]);
-    term.tensor =
-        to(shape == term.tensor.shape() ? term.tensor : expand(term.tensor, shape), dtype);
+    std::string labels;
+    for (char label : term.labels) {
+      if (term.size(label) == sizes[label]) shape.push_back(sizes[label]), labels += label;
+    }
+    term = {to(labels == term.labels ? term.tensor : reshape(term.tensor, shape), dtype), labels};
   }
   const Tensor result = contract_all(std::move(terms), output, sizes);
   return operands.size() > 1 ? reshape_result(result, result.shape()) : result;

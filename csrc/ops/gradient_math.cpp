@@ -7,6 +7,7 @@
 #include "ops/create.h"
 #include "ops/elementwise.h"
 #include "ops/reduce.h"
+#include "ops/views.h"
 
 namespace tg::gradient_math {
 namespace {
@@ -27,6 +28,8 @@ Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value) {
 Tensor add(const Tensor& a, const Tensor& b) { return ops::add(a, b); }
 
 void add_in_place(const Tensor& total, const Tensor& more) { ops::add.run_in_place({total, more}); }
+
+Tensor permute(const Tensor& gradient, const Dims& order) { return ops::permute(gradient, order); }
 
 Tensor reduce_to(const Tensor& gradient, const Dims& shape, DType dtype, Backend& backend) {
   return ops::to(ops::to(ops::sum_to(gradient, shape), dtype), backend);

@@ -5,7 +5,10 @@
 #include "ops/batching.h"
 #include "ops/copy.h"
 #include "ops/elementwise.h"
+#include "ops/folding.h"
+#include "ops/pieces.h"
 #include "ops/precision.h"
+#include "ops/reduce.h"
 #include "ops/views.h"
 
 namespace tg::ops {
@@ -31,7 +34,26 @@ Dims product_shape(const View& a, const View& b) {
          matrix;
 }
 
+int64_t elements_of(Factor a, Factor b) { return product_shape(a.view(), b.view()).product(); }
+
 Tensor product(Factor a, Factor b, const Tensor& addend = {});
+
+// For the product of a gradient and another factor, summed to `batch`. Along a summed axis where
+// that factor does not change, the gradient is summed first. Then both are whole along all summed
+// axes.
+void drop_repeats(Tensor& g, Tensor& other, const Dims& batch) {
+  const int axes = other.ndim() - 2;
+  const Dims distinct = (grad_enabled ? other : without_repeats(other)).shape().first(axes);
+  if (!grad_enabled) other = other.restrided(distinct + other.shape().from(axes), other.strides());
+  Dims summed = g.shape();
+  for (int back = 1; back <= g.ndim() - 2; ++back) {
+    const auto lacks = [=](const Dims& sizes) {
+      return back > sizes.size() || sizes[sizes.size() - back] == 1;
+    };
+    if (lacks(distinct) && lacks(batch)) summed[g.ndim() - 2 - back] = 1;
+  }
+  g = sum_to(g, summed);
+}
 
 // Inputs: a, b and an addend that may be null; all of one compute type, a and b at least 2-d.
 struct Matmul {
@@ -57,24 +79,51 @@ struct Matmul {
     pass.give(2, pass.grad());
   }
 
-  // Gives left @ right to a factor, laid out as that factor is so that nothing has to be copied.
-  void give(Backward& pass, int input, Factor left, Factor right) const {
-    if (left.tensor.ndim() == 2 && right.tensor.ndim() == 2) {
-      // The sum over the samples of a vmap is part of the product's own.
-      if (const auto level = pass.level_to_sum(input, input ? right.tensor : left.tensor)) {
-        const Tensor wide = merge_batch(left.tensor, *level, !left.transposed),
-                     tall = merge_batch(right.tensor, *level, right.transposed);
-        return give(pass, input, {wide, left.transposed}, {tall, right.transposed});
-      }
-      if (Tensor total = pass.take_collected(input)) {
-        const View sums = Factor{total, transposed[input]}.view();
-        submit(kernel::Matmul{}, {left.view(), right.view(), sums}, {sums});
-        return pass.give(input, std::move(total));
-      }
-    }
+  // left @ right, laid out as the factor is, so that nothing has to be copied.
+  Tensor gradient(int input, Factor left, Factor right) const {
     const bool flips = transposed[input] != column_major[input];
-    const Tensor gradient = flips ? product(right.flipped(), left.flipped()) : product(left, right);
-    pass.give(input, column_major[input] ? transpose(gradient) : gradient);
+    const Tensor result = flips ? product(right.flipped(), left.flipped()) : product(left, right);
+    return column_major[input] ? transpose(result) : result;
+  }
+
+  // Gives left @ right to a factor.
+  void give(Backward& pass, int input, Factor left, Factor right) const {
+    const bool is_plain = left.tensor.ndim() == 2 && right.tensor.ndim() == 2;
+    // The sum over the samples of a vmap is part of the product's own.
+    if (const auto level = pass.level_to_sum(input, input ? right.tensor : left.tensor);
+        level &&
+        (is_plain || elements_of(left, right) > left.tensor.numel() + right.tensor.numel())) {
+      const Tensor wide =
+                       merge_batch(left.tensor, *level, left.tensor.ndim() - 1 - left.transposed),
+                   tall = merge_batch(right.tensor, *level,
+                                      right.tensor.ndim() - 2 + right.transposed);
+      return give(pass, input, {wide, left.transposed}, {tall, right.transposed});
+    }
+    if (!is_plain) return give_batches(pass, input, left, right);
+    if (Tensor total = pass.take_collected(input)) {
+      const View sums = Factor{total, transposed[input]}.view();
+      submit(kernel::Matmul{}, {left.view(), right.view(), sums}, {sums});
+      return pass.give(input, std::move(total));
+    }
+    pass.give(input, gradient(input, left, right));
+  }
+
+  // Where the factor was broadcast, a matrix for each of its repeats could dwarf all else.
+  void give_batches(Backward& pass, int input, Factor left, Factor right) const {
+    const Dims wanted = pass.unexpanded_shape(input), batch = wanted.first(wanted.size() - 2);
+    const Tensor& g = input ? right.tensor : left.tensor;
+    if (batch.product() >= g.shape().first(g.ndim() - 2).product() || g.numel() == 0)
+      return pass.give(input, gradient(input, left, right));
+    Tensor factors[] = {left.tensor, right.tensor};
+    drop_repeats(factors[input], factors[!input], batch);
+    const Factor a{factors[0], left.transposed}, b{factors[1], right.transposed};
+    const Folding wide(a.tensor, !a.transposed, batch), tall(b.tensor, b.transposed, batch);
+    // Small matrices are better left apart: their products keep more threads busy than a deep one.
+    const int64_t spared = elements_of(a, b) - wide.copied_elements() - tall.copied_elements();
+    pass.give_unexpanded(
+        input, 4 * spared <= a.tensor.numel() + b.tensor.numel()
+                   ? gradient(input, a, b)
+                   : gradient(input, {wide.folded(), a.transposed}, {tall.folded(), b.transposed}));
   }
 };
 
@@ -105,8 +154,8 @@ struct WeightedMatmul {
   Keep keeps(Bits needed) const { return {other_factors(needed) | 0b11000}; }
   void backward(Backward& pass) const {
     const Tensor g = pass.grad() * pass.input(3);
-    if (pass.needs(0)) pass.give(0, product({g, false}, {pass.input(1), true}));
-    if (pass.needs(1)) pass.give(1, product({pass.input(0), true}, {g, false}));
+    if (pass.needs(0)) Matmul{}.give(pass, 0, {g, false}, {pass.input(1), true});
+    if (pass.needs(1)) Matmul{}.give(pass, 1, {pass.input(0), true}, {g, false});
     if (pass.needs(2)) pass.give(2, pass.grad() * pass.input(4));
   }
 };
@@ -128,7 +177,13 @@ DType working_type(const Tensor& x, DType dtype) {
 Tensor times_matrix(const Tensor& x, Factor matrix, const Tensor& addend) {
   if (x.ndim() == 2) return product({x, false}, matrix, addend);
   const Dims batch = x.shape().first(x.ndim() - 1);
-  const Tensor rows = product({reshape(x, {batch.product(), x.size(-1)}), false}, matrix, addend);
+  const Dims flat{batch.product(), x.size(-1)};
+  // Joining expanded matrices would copy each. Tall ones multiply as quickly apart.
+  if (std::ranges::count(x.strides(), 0) && x.size(-2) >= matrix.view().shape[1] &&
+      !reshaped_strides(x.shape(), x.strides(), flat)) {
+    return product({x, false}, matrix, addend);
+  }
+  const Tensor rows = product({reshape(x, flat), false}, matrix, addend);
   return reshape_result(rows, batch + Dims{rows.size(1)});
 }
 
@@ -154,8 +209,17 @@ Tensor matmul(const Tensor& given_a, const Tensor& given_b) {
   check_inner_sizes("matmul", given_a, given_b);
   const DType dtype = result_type("matmul", given_a, given_b),
               working = working_type(given_a, dtype);
-  const Tensor a = to(given_a, working);
-  Tensor b = to(given_b, working);
+  // A gradient would keep the converted pieces.
+  if (given_a.ndim() == 1 && given_b.ndim() == 1 && !needed_gradients({given_a, given_b}) &&
+      (given_a.dtype() != working || given_b.dtype() != working)) {
+    const auto dot = [&](Inputs parts) {
+      return matmul(to(parts[0], working), to(parts[1], working));
+    };
+    const autocast::Pause same_precision;
+    return to(reduce_in_pieces({given_a, given_b}, 1, add, dot), dtype);
+  }
+  const Tensor a = to_operand_type(given_a, working);
+  Tensor b = to_operand_type(given_b, working);
   if (b.ndim() == 1) b = unsqueeze(b, 1);
   Tensor result = b.ndim() == 2 ? times_matrix(a, {b, false}, {})
                                 : product({a.ndim() == 1 ? unsqueeze(a, 0) : a, false}, {b, false});
@@ -186,7 +250,9 @@ Tensor linear(const Tensor& x, const Tensor& weight, const OptionalTensor& bias)
   if (bias) dtype = promote(dtype, result_type("linear", x, bias));
   const DType working = working_type(x, dtype);
   if (bias && (decompose_fused_ops || !is_float(dtype))) return linear(x, weight, {}) + bias;
-  return to(times_matrix(to(x, working), {to(weight, working), true}, to(bias, working)), dtype);
+  return to(
+      times_matrix(to_operand_type(x, working), {to(weight, working), true}, to(bias, working)),
+      dtype);
 }
 
 Tensor add_matmul(const char* op, int ndim, const Tensor& input, const Tensor& a, const Tensor& b,
@@ -206,7 +272,9 @@ Tensor add_matmul(const char* op, int ndim, const Tensor& input, const Tensor& a
       !beta.is_number()) {
     return weighted_sum(matmul(a, b), input, alpha, beta);
   }
-  return to(apply(WeightedMatmul{}, {to(a, working), to(b, working), input, alpha, beta}), dtype);
+  return to(apply(WeightedMatmul{},
+                  {to_operand_type(a, working), to_operand_type(b, working), input, alpha, beta}),
+            dtype);
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {

@@ -17,7 +17,10 @@ inline bool would_lower(Inputs tensors) {
            return autocast_for(x) && autocast_for(x) != x.dtype();
          });
 }
-inline Tensor lowered(const Tensor& x) { return to(x, autocast_for(x)); }
+inline Tensor lowered(const Tensor& x) {
+  const std::optional<DType> dtype = autocast_for(x);
+  return dtype ? to_operand_type(x, *dtype) : x;
+}
 
 // Under autocast, softmax, norms and losses keep their results in float32.
 inline DType steadied(const Tensor& x, DType dtype) {

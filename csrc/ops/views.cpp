@@ -54,6 +54,7 @@ struct Permute {
   void backward(Backward& pass) const {
     pass.give(0, apply(Permute{inverse_order(order)}, {pass.take_grad()}));
   }
+  Dims order_back(int) const { return inverse_order(order); }
 };
 
 struct Expand {
@@ -63,6 +64,7 @@ struct Expand {
 
   Tensor forward(Inputs inputs) const { return Tensor(inputs[0].view().broadcast_to(shape)); }
   void backward(Backward& pass) const { pass.give(0, pass.take_grad()); }
+  Dims order_back(int ndim) const { return identity_order(ndim); }
 };
 
 // Works out the -1, and checks that the number of elements stays.

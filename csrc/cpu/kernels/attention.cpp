@@ -179,12 +179,12 @@ void attend(const Head<T>& head, const NextHead<T>& next, const Sizes& sizes, in
 template <class T>
 void attend_backward(const Head<T>& head, const NextHead<T>& next, const Sizes& sizes, T scale,
                      Matrix<T> y, const T* statistics, Matrix<T> g, Matrix<T> dq, Matrix<T> dk,
-                     Matrix<T> dv) {
+                     Matrix<T> dv, bool adds) {
   const Packed<T> values(sizes.value_width, sizes.keys, head.v.transposed()),
       keys(sizes.keys, sizes.width, head.k);
   const Scratch<T> memory(2 * sizes.block * sizes.pitch);
   const Matrix<T> weights{memory.data(), sizes.pitch}, slopes = weights.at(sizes.block, 0);
-  for (int64_t key = head.visible(sizes.queries); key < sizes.keys; ++key) {
+  for (int64_t key = head.visible(sizes.queries); !adds && key < sizes.keys; ++key) {
     std::fill_n(dk.at(key, 0).data, sizes.width, 0);
     std::fill_n(dv.at(key, 0).data, sizes.value_width, 0);
   }
@@ -193,7 +193,7 @@ void attend_backward(const Head<T>& head, const NextHead<T>& next, const Sizes& 
        first -= sizes.block) {
     const int64_t count = std::min(sizes.block, sizes.queries - first),
                   seen = head.visible(first + count);
-    const bool starts = first + count == sizes.queries;
+    const bool starts = !adds && first + count == sizes.queries;
     head.find_scores(first, count, weights);
     multiply_panels(count, seen, sizes.value_width, g.at(first, 0), values.panels, slopes);
     for (int64_t i = 0; i < count; ++i) {
@@ -220,6 +220,30 @@ void attend_backward(const Head<T>& head, const NextHead<T>& next, const Sizes& 
   }
 }
 
+// The heads that add into one head of the keys' gradient, in order. Along each batch axis, they are
+// as far apart as that gradient is long.
+struct Sharers {
+  Dims batch, slots;
+
+  int64_t first(int64_t slot) const {
+    int64_t head = 0, weight = 1;
+    for (int axis = batch.size() - 1; axis >= 0; slot /= slots[axis], weight *= batch[axis--])
+      head += slot % slots[axis] * weight;
+    return head;
+  }
+  // Negative after the last.
+  int64_t next(int64_t head) const {
+    int64_t weight = 1;
+    for (int axis = batch.size() - 1; axis >= 0; weight *= batch[axis--]) {
+      if (slots[axis] == batch[axis]) continue;
+      const int64_t place = head / weight % batch[axis];
+      if (place + slots[axis] < batch[axis]) return head + slots[axis] * weight;
+      head -= (place - place % slots[axis]) * weight;
+    }
+    return -1;
+  }
+};
+
 }  // namespace
 
 template <>
@@ -244,20 +268,32 @@ void run(const kernel::Attention& attention, Views inputs, Views outputs) {
 template <>
 void run(const kernel::AttentionBackward& attention, Views inputs, Views outputs) {
   const Sizes sizes(inputs, attention.is_causal);
+  const int axes = inputs[0]->ndim() - 2;
+  const Sharers sharers{inputs[0]->shape.first(axes), outputs[1]->shape.first(axes)};
+  const int64_t slots = sharers.slots.product();
   with_float_type(inputs[0]->dtype, [&]<class T> {
-    parallel_for(
-        sizes.heads, 2 * sizes.queries * sizes.work_per_query(), [&](int64_t begin, int64_t end) {
-          for (int64_t index = begin; index < end; ++index) {
-            const auto part = [=](const View* view) { return head_of<T>(*view, index); };
-            attend_backward(Head<T>(attention, sizes, inputs, index),
-                            NextHead<T>(sizes, index,
-                                        {inputs[0], inputs[1], inputs[2], inputs[6], inputs[8],
-                                         outputs[0], outputs[1], outputs[2]}),
-                            sizes, T(attention.scale), part(inputs[6]),
-                            inputs[7]->data<T>() + 2 * index * sizes.queries, part(inputs[8]),
-                            part(outputs[0]), part(outputs[1]), part(outputs[2]));
-          }
-        });
+    const auto run_head = [&](int64_t index, int64_t slot, bool adds) {
+      const auto part = [=](const View* view) { return head_of<T>(*view, index); };
+      // Shared gradients are in the cache already, and have fewer heads.
+      const NextHead<T> next =
+          slots == sizes.heads
+              ? NextHead<T>(sizes, index,
+                            {inputs[0], inputs[1], inputs[2], inputs[6], inputs[8], outputs[0],
+                             outputs[1], outputs[2]})
+              : NextHead<T>(sizes, index, {inputs[0], inputs[6], inputs[8], outputs[0]});
+      attend_backward(Head<T>(attention, sizes, inputs, index), next, sizes, T(attention.scale),
+                      part(inputs[6]), inputs[7]->data<T>() + 2 * index * sizes.queries,
+                      part(inputs[8]), part(outputs[0]), head_of<T>(*outputs[1], slot),
+                      head_of<T>(*outputs[2], slot), adds);
+    };
+    parallel_for(slots, sizes.heads / slots * 2 * sizes.queries * sizes.work_per_query(),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t slot = begin; slot < end; ++slot) {
+                     const int64_t first = sharers.first(slot);
+                     for (int64_t head = first; head >= 0; head = sharers.next(head))
+                       run_head(head, slot, head != first);
+                   }
+                 });
   });
 }
 
