@@ -110,6 +110,7 @@ class Listener final : public Observer, Deferrer {
     };
   }
   ~Listener() {
+    if (deferrer == this) deferrer = jit_;
     current_ = nullptr;
     before_reading = nullptr;
   }
@@ -119,7 +120,7 @@ class Listener final : public Observer, Deferrer {
     const py::bool_ skips =
         on_instruction_(name_of(instruction.kernel), to_attributes(instruction.kernel),
                         to_places(instruction.inputs), to_places(instruction.outputs));
-    if (skips && std::ranges::any_of(instruction.outputs, std::identity()))
+    if (skips && deferrer != this && std::ranges::any_of(instruction.outputs, std::identity()))
       jit_ = std::exchange(deferrer, static_cast<Deferrer*>(this));
   }
 

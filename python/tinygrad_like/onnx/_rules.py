@@ -60,6 +60,9 @@ def _tables(known: Sequence[Varying]) -> Iterator[Table]:
     for op, combine in _PAIRINGS.items():
         rules: list[Rule] = [(op, known[i], known[j]) for i, j in zip(a, b, strict=True)]
         yield rules, combine(rows[a], rows[b])
+    a, b = (indices.ravel().tolist() for indices in np.indices((len(known),) * 2))
+    rules = [("Div", ("Abs", known[i]), ("Max", known[j], 1)) for i, j in zip(a, b, strict=True)]
+    yield rules, abs(rows[a]) // rows[b].clip(1)
     roots: list[Rule] = [("Floor", ("Sqrt", ("Mul", size, 1.0))) for size in known]
     yield roots, np.sqrt(rows).astype(np.int64)
     triples = [*itertools.combinations_with_replacement(range(len(known[:_RECENT])), 3)]
@@ -104,15 +107,24 @@ def _quotient(
     """y as (a x + b) // c, which may be held at the least and at the greatest y."""
     above, below = (y > y.min()) | (not has_floor), (y < y.max()) | (not has_ceiling)
     inside, is_clamped = above & below, has_floor or has_ceiling
+    if has_ceiling and len(set(x[~below])) == 1:  # It would only hide the largest run.
+        return None
     slope = np.ptp(y[inside]) / np.ptp(x[inside]) if len(set(y[inside])) > 1 else 1
     factors = np.round(slope * _DIVISORS).astype(np.int64)
     gaps = _DIVISORS[:, None] * y - factors[:, None] * x
     lowest, highest = gaps[:, above].max(1), gaps[:, below].min(1) + _DIVISORS - 1
-    # The runs must leave no choice of b that matters. Where the sizes are many enough to show each
-    # remainder, one that is missing belongs to runs with other ops, and those are checked apart.
+    # The runs must leave no choice of b that matters. But where the sizes are many, a remainder
+    # that is missing took a short cut, as a multiple does that needs no padding. Such runs are
+    # checked apart, so a plain rounding up or down will do.
     is_dense = (len(set(x)) >= _DIVISORS + 16) & (not is_clamped)
-    leeway = np.maximum(np.gcd.reduce(np.diff(x)), 3 * is_dense)
-    fits = (factors > 0) & (lowest <= highest) & (highest - lowest < leeway)
+    up, down = (lowest + (end - lowest) % _DIVISORS for end in (-1, 0))
+    plain = np.where(up <= highest, up, down)
+    is_plain = is_dense & (plain <= highest) & (2 * (highest - lowest) <= _DIVISORS)
+    is_settled = (lowest <= highest) & (highest - lowest < np.gcd.reduce(np.diff(x)))
+    # Some fraction or other would fit by chance.
+    is_likely = (factors == 1) | ((factors > 1) & (_DIVISORS <= 16))
+    is_likely |= (factors > 1) & (25600 % _DIVISORS == 0) & (not is_clamped)
+    fits, shifts = is_likely & (is_plain | is_settled), np.where(is_plain, plain, lowest)
 
     # In floats, int(90 * 0.7) is 62.
     ratios = factors / _DIVISORS
@@ -127,7 +139,7 @@ def _quotient(
         if is_dense[0] and (np.round((x + shift) / 2) == y).all():
             return "Round", ("Mul", _plus(source, shift), 0.5)
         return rounding[0] if rounding and is_dense[0] and (lowest > highest).all() else None
-    a, b, c = (int(column[fits][0]) for column in (factors, lowest, _DIVISORS))
+    a, b, c = (int(column[fits][0]) for column in (factors, shifts, _DIVISORS))
     rule = _plus(_times(source, a), b)
     if c > 1:
         rule = ("Div", ("Sub", rule, ("Mod", rule, c)), c)

@@ -19,12 +19,14 @@ FreeAxes = Mapping[tuple[int, int], str]
 # Every remainder of a small stride; around the powers of two; multiples of common blocks; and
 # sizes at which a product with a decimal, such as 90 * 0.7, falls short of a whole number.
 _MODEST = (*range(1, 34), 47, 48, 50, 63, 64, 65, 90, 96, 100, 127, 128, 129, 180, 224, 255, 256)
-_LARGE = (1088, 4099, 2**15 - 1, 2**19 - 1)
+# Added to a size, these keep its remainders by the usual strides and windows.
+_LEAPS = (1344, 6720, 33_600, 537_600)
 _NAMED, _LARGEST_NAMED = (
     32,
     2**20,
 )  # How many of the model's own integers are tried, and up to what.
 _TOGETHER = 48  # Runs in which all free axes change.
+_CHEAP = 2**24  # Bytes of tensors.
 _FEWEST = 4  # Sizes of each axis, to learn rules from.
 
 _CALLS_DIFFER = (
@@ -70,14 +72,15 @@ class Survey:
         # A table that NumPy makes for each size is refused here, before it could fill the memory.
         self._choose()
         merge([self.usual[0].trace, self.usual[-1].trace], self.cause())
-        if len(base) > 1 and self.usual[0].sizes != base:  # The base takes a short cut.
+        if self.usual[0].sizes != base:  # The base takes a short cut.
             base = min(self.usual, key=lambda probe: probe.trace.memory).sizes
             for label, sizes in taken.items():
                 self._vary(base, label, sizes)
         named = sorted(n for n in integers_behind(runner.model) if 33 < n <= _LARGEST_NAMED)
         near = [n + step for n in named[-_NAMED:] for step in (-1, 0, 1, 2)] if base else []
-        for label in base:
-            self._vary(base, label, [*_LARGE, *near])
+        for label, n in base.items():
+            self._vary(base, label, [*(n + leap for leap in _LEAPS), *near])
+        self._shrink_short_cuts()
         self._choose()
 
     def shapes(self, sizes: Mapping[str, int]) -> Shapes:
@@ -158,6 +161,18 @@ class Survey:
             except Exception as error:
                 self._tried[shapes] = error.with_traceback(None)
         return self._tried[shapes] is None
+
+    def _shrink_short_cuts(self) -> None:
+        """Each group will be run in earnest, so look for a small member, with like remainders."""
+        done = {id(self.usual)}
+        while group := next((g for g in self._groups.values() if id(g) not in done), None):
+            done.add(id(group))
+            for label, n in self._base.items():
+                sizes, trace = min(group, key=lambda probe: probe.trace.memory)
+                smaller = (start + sizes[label] % 32 for start in (32, n - n % 32))
+                for size in (3, *smaller) if trace.memory > _CHEAP else ():
+                    if 0 < size < sizes[label]:
+                        self._try(sizes | {label: size})
 
     def _raise_failure(self, sizes: Mapping[str, int]) -> None:
         error = self._tried[self.shapes(sizes)]

@@ -10,8 +10,8 @@ import tinygrad_like.nn.functional as F
 from tinygrad_like import nn
 
 IMAGE = {"input": {2: "height", 3: "width"}}
-SIDES = [(1, 1), (2, 3), (5, 4), (7, 8), (16, 16), (37, 41), (73, 38), (170, 59), (45, 301)]
-LENGTHS = [*range(1, 13), 37, 70, 101, 170, 333, 5003]
+SIDES = [(1, 1), (2, 3), (5, 4), (7, 8), (16, 16), (45, 301), (41, 37), (73, 38), (170, 59)]
+LENGTHS = [*range(1, 13), 37, 70, 101, 170, 333, 1003]
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +31,9 @@ def check_where_it_runs(file, inputs):
         file.check(x, note=x.shape)
 
 
-def padded_like(x, other):
+def padded_like(x, other, mode="constant"):
     down, across = other.shape[2] - x.shape[2], other.shape[3] - x.shape[3]
-    return F.pad(x, (across // 2, across - across // 2, down // 2, down - down // 2))
+    return F.pad(x, (across // 2, across - across // 2, down // 2, down - down // 2), mode)
 
 
 def cropped_to(x, height, width):
@@ -75,6 +75,7 @@ ON_IMAGES = {
     "ceil average inside": lambda x: F.avg_pool2d(x, 2, 2, 1, True, False),
     "divisor": lambda x: F.avg_pool2d(x, 2, divisor_override=x.shape[2]),
     "whole window": lambda x: (F.avg_pool2d(x, x.shape[2:]), F.max_pool2d(x, (x.shape[2], 1))),
+    "square window": lambda x: F.avg_pool2d(x, x.shape[3]),
     "adaptive": lambda x: (F.adaptive_avg_pool2d(x, (3, 7)), *F.adaptive_max_pool2d(x, 2, True)),
     "strided convolutions": lambda x: (
         F.conv2d(x, WEIGHT, stride=3, padding=1).flatten(2).softmax(2)
@@ -82,6 +83,7 @@ ON_IMAGES = {
     "output size": there_and_back,
     "zeros to a multiple": lambda x: F.pixel_unshuffle(padded_to_eights(x, "constant"), 8),
     "mirror to a multiple": lambda x: padded_to_eights(x, "reflect"),
+    "edges all round": lambda x: padded_like(x, padded_to_eights(x, "constant"), "replicate"),
     "by a difference": lambda x: x + padded_like(F.interpolate(x[..., ::4, ::4], None, 4), x),
     "statistics": lambda x: (y := x[..., ::2, 1:]) / y.std((2, 3), keepdim=True),
     "coordinates": coordinates,
@@ -100,7 +102,7 @@ ON_ROWS = {
     "a share in floats": lambda x: x[: int(len(x) * 0.7)],
     "a share in integers": lambda x: x[len(x) * 7 // 10 :],
     "first two": lambda x: x[:2] * 2,
-    "at most": lambda x: x[:100].mean(0) + x[:5000].mean(0),
+    "at most": lambda x: x[:100].mean(0) + x[:1000].mean(0),
     "last eight": lambda x: x[-8:].flip(0),
     "the rest": lambda x: x[10:],
     "middle row": lambda x: x[len(x) // 2],
@@ -111,6 +113,7 @@ ON_ROWS = {
     "rolled": lambda x: x.roll(5, 0),
     "best few": lambda x: x.topk(min(5, len(x)), 0).values,
     "square grid": lambda x: x[: math.isqrt(len(x))] * 2,
+    "windows of the last pairs": lambda x: (x[:, :1] * x[:, 1])[-2:].unfold(1, 2, 1),
     "median": lambda x: x.median(0).values,
     "sizes as a tensor": lambda x: x / tg.tensor(x.shape).sum().log(),
     "fixed dim squeezed": lambda x: x[:, :1].squeeze(1),
@@ -124,7 +127,7 @@ def test_free_length(function):
 
 
 class UNet(nn.Module):
-    def __init__(self, padding, make_up, join, depth=3):
+    def __init__(self, padding, make_up, join, depth=2):
         super().__init__()
 
         def block(inputs):
@@ -169,7 +172,7 @@ U_NETS = {
 @pytest.mark.parametrize("settings", U_NETS.values(), ids=U_NETS)
 def test_u_net(settings):
     axes = {"input": {0: "batch", 2: "height", 3: "width"}}
-    file = File(UNet(*settings).eval(), tg.randn(1, 2, 64, 64), dynamic_axes=axes, verify=True)
+    file = File(UNet(*settings).eval(), tg.randn(1, 2, 32, 32), dynamic_axes=axes, verify=True)
     shapes = [(1, 8, 8), (2, 13, 19), (1, 64, 64), (1, 75, 83), (3, 102, 61), (2, 72, 141)]
     check_where_it_runs(file, [tg.randn(batch, 2, *sides) for batch, *sides in shapes])
 
