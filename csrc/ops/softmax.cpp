@@ -59,8 +59,8 @@ struct CrossEntropy {
 
   Kernel kernel() const { return attributes; }
   Tensor decompose(Inputs inputs) const {
-    const Tensor losses =
-        -pick_labels(log_softmax(inputs[0], 1), inputs[1], attributes.ignore_index);
+    const Tensor losses = -pick_labels(log_softmax(inputs[0], 1, compute_type(inputs[0].dtype())),
+                                       inputs[1], attributes.ignore_index);
     if (attributes.reduction == Reduction::None) return losses;
     if (attributes.reduction == Reduction::Sum) return sum(losses);
     return sum(losses) / clamp_min(sum(ne(inputs[1], attributes.ignore_index)), 1);
@@ -68,9 +68,9 @@ struct CrossEntropy {
 
   Tensors forward(Inputs inputs) const {
     const Tensor& logits = inputs[0];
-    Tensors outputs{
-        logits.new_empty(attributes.reduction == Reduction::None ? Dims{logits.size(0)} : Dims{}),
-        logits.new_empty({2, logits.size(0)})};
+    const DType dtype = compute_type(logits.dtype());
+    const Dims shape = attributes.reduction == Reduction::None ? Dims{logits.size(0)} : Dims{};
+    Tensors outputs{logits.new_empty(shape, dtype), logits.new_empty({2, logits.size(0)}, dtype)};
     submit(attributes, {logits, inputs[1]}, {outputs[0], outputs[1]});
     return outputs;
   }
@@ -78,9 +78,10 @@ struct CrossEntropy {
   void backward(Backward& pass) const {
     const Tensor logits = pass.input(0);
     Tensor gradient = logits.new_empty(logits.shape());
-    submit(kernel::CrossEntropyBackward{attributes},
-           {packed(pass.grad(), logits.dtype()), logits, pass.input(1), pass.output(1)},
-           {gradient});
+    submit(
+        kernel::CrossEntropyBackward{attributes},
+        {packed(pass.grad(), compute_type(logits.dtype())), logits, pass.input(1), pass.output(1)},
+        {gradient});
     pass.give(0, std::move(gradient));
   }
 };
@@ -125,9 +126,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, int64_t ignore_
                                        : reduction == "sum" ? Reduction::Sum
                                                             : Reduction::None}};
   const DType dtype = steadied(logits, common_float_type(op.name, {logits}));
-  return to(
-      apply(op, {packed(logits, compute_type(dtype)), checked_labels(op.name, logits, labels)})[0],
-      dtype);
+  // The CPU's kernel converts half floats as it reads them.
+  const DType read = &logits.backend() == &cpu_backend() ? logits.dtype() : compute_type(dtype);
+  return to(apply(op, {packed(logits, read), checked_labels(op.name, logits, labels)})[0], dtype);
 }
 
 Tensor pick_labels(const Tensor& scores, const Tensor& given_labels, int64_t ignore_index) {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_like.onnx._errors import UnwritableError
-from tinygrad_like.onnx._graph import Value
+from tinygrad_like.onnx._graph import Value, working_type
 from tinygrad_like.onnx._kernels import GeneralKernels
 from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._pooling import Pooling
@@ -40,6 +40,7 @@ class Kernels(GeneralKernels):
         self, inputs: list[Any], outputs: list[Any], ignore_index: int, reduction: int
     ) -> list[Value]:
         g, (logits, labels) = self.graph, map(self.read, inputs)
+        logits = logits.to(working_type(logits.dtype))
         counts = ~labels.equals(ignore_index)
         column = g.reshape(g.where(counts, labels, 0), (inputs[1].numel, 1))
         picked = g.op("GatherElements", g.op("LogSoftmax", logits), column, axis=1)
