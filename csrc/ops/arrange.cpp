@@ -202,8 +202,12 @@ Tensor repeat(const Tensor& x, const Dims& counts) {
   }
   const Tensor start = with_at_least({x}, counts.size())[0];
   Tensor result = start;
+  // An empty result comes first, so that nothing is repeated only to be dropped.
+  for (int axis = 0; axis < counts.size(); ++axis) {
+    if (counts[axis] == 0) result = repeat_axis(result, axis, 0, false);
+  }
   for (int axis = counts.size() - 1; axis >= 0; --axis) {
-    if (counts[axis] != 1) result = repeat_axis(result, axis, counts[axis], false);
+    if (counts[axis] > 1) result = repeat_axis(result, axis, counts[axis], false);
   }
   return result.is(start) ? contiguous_copy(start, x.dtype()) : result;
 }

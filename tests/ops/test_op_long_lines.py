@@ -6,9 +6,10 @@ import pytest
 import tinygrad_like as tg
 from ops import layouts
 from ops.harness import to_numpy
+from ops.peak import MEGABYTE, peak_of
 from ops.record import ALL
 
-LONG = 140_003  # Beyond the length from which argmax and the order statistics work in pieces.
+LONG, LONGER = 2**17 + 3, 2**19 + 3  # From here argmax, and the ranks, work in pieces.
 
 
 def draw(shape, dtype, high=200):
@@ -41,13 +42,13 @@ def test_a_position_among_all_elements_under_vmap_and_jit():
 
 def lines(dtype):
     """Values with many ties or none, in order, and in orders that mislead a sample."""
-    rng, places = np.random.default_rng(0), np.arange(LONG)
-    yield from (draw(LONG, dtype), draw(LONG, dtype, 2), draw(LONG, dtype, 1), places % 256)
+    rng, places = np.random.default_rng(0), np.arange(LONGER)
+    yield from (draw(LONGER, dtype), draw(LONGER, dtype, 2), draw(LONGER, dtype, 1), places % 256)
     if "float" in dtype:
-        yield from (rng.normal(size=LONG), np.where(places % 9, places / 8, np.nan))
+        yield from (rng.normal(size=LONGER), np.where(places % 9, places / 8, np.nan))
     if dtype == "float64":  # Small wherever the kernel takes its sample.
-        golden = np.arange(LONG // 256, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        values = rng.random(LONG)
+        golden = np.arange(LONGER // 256, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        values = rng.random(LONGER)
         values[256 * np.arange(len(golden)) + (golden >> np.uint64(56)).astype(int)] -= 1
         yield values
 
@@ -62,7 +63,7 @@ def test_ranks_agree_with_a_stable_sort(dtype):
                 found = x.topk(k, largest=largest)
                 assert tg.equal(found.indices, order[:k])
                 assert np.array_equal(to_numpy(found.values), to_numpy(x[order[:k]]), True)
-        for k in (1, 77, LONG // 2, LONG - 3, LONG):
+        for k in (1, 77, LONGER // 2, LONGER - 3, LONGER):
             assert x.kthvalue(k).indices == order[k - 1]
 
 
@@ -95,3 +96,23 @@ def test_weighted_counts_have_a_gradient():
     weights = tg.ones(len(x), requires_grad=True)
     (x.bincount(weights) * tg.arange(3)).sum().backward()
     assert tg.equal(weights.grad, x.float())
+
+
+SMALL_RESULTS = {
+    "argmax": lambda x: x.argmax(),
+    "argmin, transposed": lambda x: x.mT.argmin(),
+    "argmax, cropped": lambda x: x[:, 1:].argmax(),
+    "max of long rows": lambda x: x.view(1, -1).max(1),
+    "min of long columns": lambda x: x.view(-1, 1).min(0),
+    "topk": lambda x: x.view(-1).topk(5),
+    "median": lambda x: x.median(),
+    "equal": lambda x: x.equal(x),
+    "allclose": lambda x: x.allclose(x, equal_nan=True),
+}
+
+
+@pytest.mark.parametrize("dtype", [tg.bool, tg.uint8, tg.int32, tg.float16, tg.bfloat16], ids=str)
+def test_a_small_result_takes_little_memory(dtype):
+    x = (tg.arange(2048) % 200).to(dtype).repeat(3072, 1)
+    peaks = {name: peak_of(lambda f=f: f(x))[1] for name, f in SMALL_RESULTS.items()}
+    assert peaks.pop("allclose") < 4 * MEGABYTE and max(peaks.values()) < MEGABYTE, peaks

@@ -39,7 +39,7 @@ Key<T> key_of(T value) {
 constexpr uint64_t kNormal = uint64_t{1} << 61;
 constexpr int64_t kSideBySide = kLanes<double>, kLongestSideBySide = 256 * kSideBySide;
 constexpr int64_t kShortestPicked = 64;         // Shorter lines are sorted sooner.
-constexpr int64_t kShortestStreamed = 1 << 17;  // The keys of shorter lines stay in the cache.
+constexpr int64_t kShortestStreamed = 1 << 19;  // The keys of shorter lines stay in the cache.
 
 // How one line's elements become tickets.
 template <class T>
