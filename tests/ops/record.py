@@ -10,11 +10,26 @@ from hypothesis import strategies as st
 from ops.sampling import ANY, Call, Operand, Sampler, Scale
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
+HALVES = FLOATS[2:]
 INTEGERS = ("int64", "int32", "uint8")
 NUMBERS = FLOATS + INTEGERS
 ALL = (*NUMBERS, "bool")
 BITS = (*INTEGERS, "bool")
 SMALL_SCALES = (Scale.SMALL, Scale.SMALL, Scale.SMALL, Scale.LOWEST_RANK, Scale.EMPTY)
+
+
+@dataclass(frozen=True)
+class Temporaries:
+    """Memory that an op needs beyond what test_op_memory.py allows every op."""
+
+    count: float  # each as large as the operands and results together, at 4 bytes or more a value
+    reason: str
+    dtypes: tuple = ALL
+    forward: bool = True  # False if only the backward pass needs them
+
+
+WIDENED = Temporaries(1.25, "16-bit operands are converted to float32 first", HALVES)
+SCATTERS = Temporaries(0.3, "a 16-bit gradient is added up in float32", HALVES, forward=False)
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,7 @@ class Op:
     view: bool | None = False  # the result shares a contiguous input's memory; None: sometimes
     fused: bool = False  # has a decomposition to compare with
     effort: int = 1  # multiplies the number of wide and large samples, for tuned kernels
+    memory: tuple | list = ()  # its Temporaries
     # Elementwise ops only:
     arity: int = 0  # how many of the leading arguments are swept over all floats
     slack: float = 0.0  # absolute error allowed in float32, where the formula cancels

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from ops.record import FLOATS, Op, T
+from ops.record import FLOATS, WIDENED, Op, T
 from ops.sampling import Call
-from ops.table.layers import CHANNELS, WEIGHTS, affine, by_channel
+from ops.table.layers import CHANNELS, CHANNELS_LAST, WEIGHTS, affine, by_channel
 
 ONE, ZERO, TWO = (1, 1), (0, 0), (2, 2)
 
@@ -152,9 +152,10 @@ def adaptive_inputs(s):
     return Call(image(s, s.size(CHANNELS)), pair(s, 1, 2, 3, 7))
 
 
-def kernel(id, reference, inputs, *wrong, effort=3):
+def kernel(id, reference, inputs, *wrong, effort=3, memory=(WIDENED, CHANNELS_LAST)):
     """Each wrong call is a ShapeError or a plain ValueError."""
-    return Op(id, reference, inputs, FLOATS, [(ValueError, call) for call in wrong], effort=effort)
+    errors = [(ValueError, call) for call in wrong]
+    return Op(id, reference, inputs, FLOATS, errors, effort=effort, memory=memory)
 
 
 IMAGE, FILTER = T(1, 2, 3, 3), T(2, 2, 2, 2)
@@ -172,6 +173,7 @@ OPS = [
         Call(IMAGE, FILTER, None, ONE, (-1, 0), ONE, 1),
         Call(IMAGE, FILTER, None, ONE, ZERO, ONE, 0),
         effort=8,
+        memory=[WIDENED],
     ),
     kernel(
         "conv_transpose2d",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ops.record import ALL, FLOATS, NUMBERS, Op
+from ops.record import ALL, FLOATS, NUMBERS, Op, Temporaries
 from ops.sampling import DTYPE, Call
 
 BAD_SIZE = (ValueError, RuntimeError)
@@ -80,7 +80,13 @@ OPS = [
         FLOATS,
         [(BAD_SIZE, Call(0, 1, -1))],
     ),
-    creation("logspace", np.logspace, logspace_inputs, FLOATS[:2]),
+    creation(
+        "logspace",
+        np.logspace,
+        logspace_inputs,
+        FLOATS[:2],
+        memory=[Temporaries(4, "the exponents and powers, in float64")],
+    ),
     creation(
         "eye",
         np.eye,

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ops.record import ALL, FLOATS, NUMBERS, Op, T
+from ops.record import ALL, FLOATS, NUMBERS, SCATTERS, WIDENED, Op, T, Temporaries
 from ops.sampling import Call, resized
 from tinygrad_like import DTypeError, ShapeError
 
@@ -144,6 +144,8 @@ def scattered(x, dim, index):
     return coordinates(index, dim)
 
 
+SURVIVORS = Temporaries(0.3, "int64 tickets find the writes that stayed", forward=False)
+
 OPS = [
     Op(
         "gather",
@@ -156,10 +158,19 @@ OPS = [
             (ShapeError, Call(T(2, 2), 0, np.zeros(2, int))),
         ],
         effort=2,
+        memory=[SCATTERS],
     ),
-    write("scatter", scattered, scatter_inputs),
+    write("scatter", scattered, scatter_inputs, memory=[SURVIVORS]),
     write("scatter/number", scattered, partial(scatter_inputs, number=True), source=1),
-    write("scatter_add", scattered, scatter_add_inputs, NUMBERS, accumulated, effort=2),
+    write(
+        "scatter_add",
+        scattered,
+        scatter_add_inputs,
+        NUMBERS,
+        accumulated,
+        effort=2,
+        memory=[WIDENED],
+    ),
     Op(
         "index_select",
         lambda x, dim, index: x.take(index, dim),
@@ -167,18 +178,41 @@ OPS = [
         ALL,
         out_of_range(),
         effort=2,
+        memory=[SCATTERS],
     ),
-    write("index_add", along, index_add_inputs, NUMBERS, accumulated, effort=2),
-    write("index_copy", along, index_copy_inputs),
+    write(
+        "index_add",
+        along,
+        index_add_inputs,
+        NUMBERS,
+        accumulated,
+        effort=2,
+        memory=[WIDENED, Temporaries(0.5, "the source times alpha")],
+    ),
+    write("index_copy", along, index_copy_inputs, memory=[SURVIVORS]),
     write("index_fill", along, lambda s: Call(*index_select_inputs(s).args, 1), source=1),
-    Op("index_put", lambda *args, accumulate: accumulated(*args), index_put_inputs, NUMBERS),
-    Op("take", np.take, take_inputs, ALL, [(IndexError, Call(T(3), np.array([3])))]),
-    Op("take_along_dim", np.take_along_axis, take_along_inputs, ALL),
+    Op(
+        "index_put",
+        lambda *args, accumulate: accumulated(*args),
+        index_put_inputs,
+        NUMBERS,
+        memory=[WIDENED],
+    ),
+    Op(
+        "take",
+        np.take,
+        take_inputs,
+        ALL,
+        [(IndexError, Call(T(3), np.array([3])))],
+        memory=[SCATTERS],
+    ),
+    Op("take_along_dim", np.take_along_axis, take_along_inputs, ALL, memory=[SCATTERS]),
     Op(
         "masked_select",
         lambda x, mask: x[np.broadcast_to(mask, x.shape)],
         masked_select_inputs,
         ALL,
+        memory=[Temporaries(5, "the int64 coordinates of what a broadcast mask selects")],
     ),
     Op(
         "__getitem__",
@@ -188,6 +222,7 @@ OPS = [
         [(IndexError, Call(T(3), key)) for key in (3, -4, (0, 0), np.array([3]), np.ones(2, bool))],
         view=None,
         effort=3,
+        memory=[SCATTERS, Temporaries(0.6, "the int64 positions of what a mask selects")],
     ),
     Op(
         "__setitem__",
@@ -197,6 +232,7 @@ OPS = [
         [(IndexError, Call(T(3), np.array([3]), T())), (ShapeError, Call(T(3), slice(2), T(3)))],
         lambda _, *args: assigned(*args),
         effort=3,
+        memory=[SURVIVORS, Temporaries(2, "the int64 coordinates of what a mask selects")],
     ),
     Op(
         "embedding",
@@ -205,6 +241,7 @@ OPS = [
         FLOATS,
         [(IndexError, Call(np.array([bad]), T(3, 2))) for bad in (3, -1)],
         effort=3,
+        memory=[SCATTERS],
     ),
     Op(
         "one_hot",

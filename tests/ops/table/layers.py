@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ops.record import FLOATS, Op, T
+from ops.record import FLOATS, SCATTERS, WIDENED, Op, T, Temporaries
 from ops.sampling import BROAD, POSITIVE, Call, Domain
 from ops.table.special_functions import log_softmax, sigmoid
 from tinygrad_like import ShapeError
@@ -10,10 +10,11 @@ from tinygrad_like import ShapeError
 CHANNELS = (1, 3, 8, 16, 17, 32, 70)
 WEIGHTS = Domain(-0.3, 0.3)
 EPS = 0.01  # large enough to show if it is misplaced
+CHANNELS_LAST = Temporaries(1, "a copy of the input with its channels last")
 
 
-def fused(id, reference, inputs, *errors, effort=3):
-    return Op(id, reference, inputs, FLOATS, errors, fused=True, effort=effort)
+def fused(id, reference, inputs, *errors, effort=3, **options):
+    return Op(id, reference, inputs, FLOATS, errors, fused=True, effort=effort, **options)
 
 
 def standardized(x, axes, eps):
@@ -181,14 +182,22 @@ OPS = [
         row_norm_inputs(2),
         (ShapeError, Call(T(2, 3), (2,), None, None, EPS)),
         (ShapeError, Call(T(2, 3), (3,), T(2), None, EPS)),
+        memory=[WIDENED],
     ),
-    fused("rms_norm", rms_norm, row_norm_inputs(1), (ShapeError, Call(T(2, 3), (2,), None, EPS))),
+    fused(
+        "rms_norm",
+        rms_norm,
+        row_norm_inputs(1),
+        (ShapeError, Call(T(2, 3), (2,), None, EPS)),
+        memory=[WIDENED],
+    ),
     fused(
         "group_norm",
         group_norm,
         group_norm_inputs,
         (ValueError, Call(T(2, 3), 2, None, None, EPS)),
         (ValueError, Call(T(2, 3), 0, None, None, EPS)),
+        memory=[WIDENED, Temporaries(0.5, "the normalised values, before the weight and the bias")],
     ),
     Op(
         "batch_norm",
@@ -199,6 +208,7 @@ OPS = [
         lambda f, *args: f(*args)[0],
         fused=True,
         effort=4,
+        memory=[WIDENED, CHANNELS_LAST],
     ),
     Op(
         "batch_norm/statistics",
@@ -207,12 +217,14 @@ OPS = [
         call=lambda f, *args: f(*args)[1:],
         differentiable=False,
         fused=True,
+        memory=[WIDENED, CHANNELS_LAST],
     ),
     fused(
         "batch_norm_inference",
         batch_norm_inference,
         batch_norm_inference_inputs,
         (ShapeError, Call(T(2, 3), T(2), T(2), None, None, EPS)),
+        memory=[WIDENED],
     ),
     fused(
         "scaled_dot_product_attention",
@@ -222,6 +234,10 @@ OPS = [
         (ShapeError, Call(T(2, 3), T(4, 3), T(5, 3))),
         (ShapeError, Call(T(2, 3), T(4, 3), T(4, 3), T(3, 3))),
         effort=5,
+        memory=[
+            WIDENED,
+            Temporaries(12, "all the scores, for the gradient of a mask", forward=False),
+        ],
     ),
     fused(
         "lstm",
@@ -229,6 +245,7 @@ OPS = [
         lstm_inputs,
         (ShapeError, Call(T(1, 2, 3), T(2, 1), T(2, 1), T(4, 2), T(4, 1), None, None)),
         (ShapeError, Call(T(1, 2, 3), T(3, 1), T(2, 1), T(4, 3), T(4, 1), None, None)),
+        memory=[WIDENED, Temporaries(7, "four gates and a cell state for each step")],
     ),
     fused(
         "cross_entropy",
@@ -243,6 +260,7 @@ OPS = [
         regression_inputs,
         FLOATS,
         [(ShapeError, Call(T(3, 1), T(3)))],
+        memory=[Temporaries(0.6, "all the differences are made before they are reduced")],
     ),
-    Op("pick_labels", pick_labels, label_inputs, FLOATS, label_errors()),
+    Op("pick_labels", pick_labels, label_inputs, FLOATS, label_errors(), memory=[SCATTERS]),
 ]

@@ -1,8 +1,10 @@
 """Matrix products and their relatives."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ops.record import FLOATS, Op, T
+from ops.record import FLOATS, WIDENED, Op, T, Temporaries
 from ops.sampling import WIDE_SIZES, Call, Domain, Scale
 from tinygrad_like import ShapeError
 
@@ -14,6 +16,8 @@ LARGE_PRODUCTS = (
     *[(1, 1201, 301), (301, 1201, 1), (3001, 3, 17), (2, 35, 3001), (257, 1, 263), (32, 784, 10)],
     *[(50, 601, 2100), (1301, 520, 130)],
 )
+CONVERTED = [WIDENED, Temporaries(2.25, "integers are multiplied in int64", ("int32",))]
+ARRANGED = [WIDENED, Temporaries(1.25, "an operand is copied if its axes do not form a matrix")]
 
 
 def sizes(s):
@@ -51,7 +55,11 @@ def added_product(id, *specs):
         addend = s.tensor(s.broadcastable((*a.shape[:-1], b.shape[-1])))
         return Call(addend, a, b, **s.pick({}, {"beta": 0.5, "alpha": -2}))
 
-    return Op(id, lambda c, a, b, beta=1, alpha=1: beta * c + alpha * (a @ b), inputs)
+    def reference(c, a, b, beta=1, alpha=1):
+        return beta * c + alpha * (a @ b)
+
+    scaled = Temporaries(0.5, "the gradient times alpha and times beta", forward=False)
+    return Op(id, reference, inputs, memory=[WIDENED, scaled])
 
 
 def linear(x, weight, bias):
@@ -106,13 +114,43 @@ OPS = [
             for a, b in [((2, 3), (4, 2)), ((), (2,)), ((2, 1, 1), (3, 1, 1))]
         ],
         effort=6,
+        memory=CONVERTED,
     ),
-    product("mm", np.matmul, "mk", "kn", wrong=[[(2, 3), (2, 3)], [(3,), (3, 2)]], effort=8),
     product(
-        "bmm", np.matmul, "bmk", "bkn", wrong=[[(2, 2, 2), (3, 2, 2)], [(2, 2), (2, 2)]], effort=2
+        "mm",
+        np.matmul,
+        "mk",
+        "kn",
+        wrong=[[(2, 3), (2, 3)], [(3,), (3, 2)]],
+        effort=8,
+        memory=CONVERTED,
     ),
-    product("mv", np.matmul, "mk", "k", wrong=[[(2, 3), (2,)], [(2, 2), (2, 2)]], effort=2),
-    product("dot", np.dot, "k", "k", wrong=[[(2,), (3,)], [(2, 2), (2, 2)]]),
+    product(
+        "bmm",
+        np.matmul,
+        "bmk",
+        "bkn",
+        wrong=[[(2, 2, 2), (3, 2, 2)], [(2, 2), (2, 2)]],
+        effort=2,
+        memory=CONVERTED,
+    ),
+    product(
+        "mv",
+        np.matmul,
+        "mk",
+        "k",
+        wrong=[[(2, 3), (2,)], [(2, 2), (2, 2)]],
+        effort=2,
+        memory=CONVERTED,
+    ),
+    product(
+        "dot",
+        np.dot,
+        "k",
+        "k",
+        wrong=[[(2,), (3,)], [(2, 2), (2, 2)]],
+        memory=[replace(WIDENED, forward=False)],
+    ),
     product("outer", np.outer, "m", "n", wrong=[[(2, 2), (2,)]]),
     added_product("addmm", "mk", "kn"),
     added_product("baddbmm", "bmk", "bkn"),
@@ -124,6 +162,7 @@ OPS = [
         [(ShapeError, Call(T(2, 3), T(4, 2), None)), (ShapeError, Call(T(2, 3), T(4, 3), T(3)))],
         fused=True,
         effort=6,
+        memory=[WIDENED],
     ),
     Op(
         "einsum",
@@ -138,6 +177,7 @@ OPS = [
         ],
         view=None,
         effort=2,
+        memory=ARRANGED,
     ),
     Op(
         "tensordot",
@@ -145,8 +185,15 @@ OPS = [
         tensordot_inputs,
         FLOATS,
         [(ShapeError, Call(T(2, 3), T(2, 3), 1))],
+        memory=ARRANGED,
     ),
     Op(
-        "cdist", cdist, cdist_inputs, FLOATS[:2], [(ShapeError, Call(T(2, 3), T(2, 4)))], fused=True
+        "cdist",
+        cdist,
+        cdist_inputs,
+        FLOATS[:2],
+        [(ShapeError, Call(T(2, 3), T(2, 4)))],
+        fused=True,
+        memory=[Temporaries(14, "unless p is 2, the gaps of up to 131,072 pairs of values")],
     ),
 ]

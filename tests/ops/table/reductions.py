@@ -4,12 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from ops.record import ALL, FLOATS, NUMBERS, Op, T
+from ops.record import ALL, BITS, FLOATS, NUMBERS, SCATTERS, WIDENED, Op, T, Temporaries
 from ops.sampling import ANY, BROAD, NONZERO, SPARSE, Call, Domain, Scale, resized
 from ops.table.special_functions import log_softmax, logsumexp
 from tinygrad_like import DTypeError, ShapeError
 
 NEAR_ONE = Domain(0.99, 1.01)  # a product of many thousands of these stays in range
+TERMS = Temporaries(1.5, "all the terms are made before they are reduced")
+TIES = Temporaries(0.6, "the ties of each result are counted in float32", forward=False)
 
 
 def over(function):
@@ -76,7 +78,7 @@ def spread(id, function, ddof=1, **keywords):
         return function(x, axis=dim, keepdims=keepdim, ddof=ddof)
 
     errors = [(DTypeError, Call(np.arange(3))), (IndexError, Call(T(2), dim=1))]
-    return Op(id, reference, inputs, FLOATS, errors, effort=2)
+    return Op(id, reference, inputs, FLOATS, errors, effort=2, memory=[TERMS, WIDENED])
 
 
 def with_mean(function):
@@ -95,7 +97,7 @@ def norm(x, p=2, **where):
 
 def p_norm(p):
     options = {"empty": np.isfinite(p), "extra": {"p": p}, "effort": 1}
-    return reduction(f"norm/{p}", norm, FLOATS, NONZERO, **options)
+    return reduction(f"norm/{p}", norm, FLOATS, NONZERO, memory=[TERMS, WIDENED], **options)
 
 
 def product_inputs(s, dim_needed=False):
@@ -128,11 +130,18 @@ NO_ELEMENTS = [((ShapeError, IndexError), Call(T(0)))]
 OPS = [
     reduction("sum", np.sum, effort=6),
     reduction("mean", np.mean, FLOATS, effort=3),
-    Op("prod", over(np.prod), product_inputs, ALL, [(IndexError, Call(T(2), dim=1))]),
-    extreme("amax", np.max, effort=4),
-    extreme("amin", np.min),
-    extreme("max/dim", with_index(np.max, np.argmax), dims="one"),
-    extreme("min/dim", with_index(np.min, np.argmin), dims="one"),
+    Op(
+        "prod",
+        over(np.prod),
+        product_inputs,
+        ALL,
+        [(IndexError, Call(T(2), dim=1))],
+        memory=[Temporaries(3, "the products before and after each element", forward=False)],
+    ),
+    extreme("amax", np.max, effort=4, memory=[TIES]),
+    extreme("amin", np.min, memory=[TIES]),
+    extreme("max/dim", with_index(np.max, np.argmax), dims="one", memory=[SCATTERS]),
+    extreme("min/dim", with_index(np.min, np.argmin), dims="one", memory=[SCATTERS]),
     Op("max", np.max, whole_tensor, ALL, NO_ELEMENTS),
     Op("min", np.min, whole_tensor, ALL, NO_ELEMENTS),
     Op("max/pair", np.maximum, lambda s: Call(*s.tensors(ANY, ANY)), ALL),
@@ -148,13 +157,26 @@ OPS = [
     spread("std", np.std),
     spread("var_mean", with_mean(np.var)),
     spread("std_mean", with_mean(np.std)),
-    reduction("norm", norm, FLOATS, NONZERO),
+    reduction("norm", norm, FLOATS, NONZERO, memory=[WIDENED]),
     *[p_norm(p) for p in (1, 3, np.inf, -np.inf)],
-    reduction("logsumexp", logsumexp, ALL, BROAD, dims="some"),
-    scan(
-        "softmax", lambda x, dim: np.exp(log_softmax(x, dim)), FLOATS, BROAD, fused=True, effort=4
+    reduction(
+        "logsumexp",
+        logsumexp,
+        ALL,
+        BROAD,
+        dims="some",
+        memory=[TERMS, WIDENED, Temporaries(1, "integers are converted to float32 first", BITS)],
     ),
-    scan("log_softmax", log_softmax, FLOATS, BROAD, fused=True, effort=4),
+    scan(
+        "softmax",
+        lambda x, dim: np.exp(log_softmax(x, dim)),
+        FLOATS,
+        BROAD,
+        fused=True,
+        effort=4,
+        memory=[WIDENED],
+    ),
+    scan("log_softmax", log_softmax, FLOATS, BROAD, fused=True, effort=4, memory=[WIDENED]),
     scan("cumsum", np.cumsum, effort=2),
     Op("cumprod", along(np.cumprod), partial(product_inputs, dim_needed=True), ALL),
 ]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ops.record import ALL, NUMBERS, Op, T
+from ops.record import ALL, HALVES, NUMBERS, Op, T, Temporaries
 from ops.sampling import ANY, DTYPE, Call, resized
 from tinygrad_like import ShapeError
 
@@ -234,6 +234,7 @@ def meshgrid_inputs(s):
 
 WRONG_COUNT = [(ShapeError, Call(T(2, 3), shape)) for shape in [(4,), (-1, -1), (4, -1), (-2, -3)]]
 NOT_BROADCASTABLE = [(ShapeError, Call(T(2, 3), shape)) for shape in [(3, 3), (3,), (-1, 2, 3)]]
+DIAGONALS = Temporaries(1.5, "a mask, and an int64 position for each row and column")
 
 OPS = [
     view("view", np.reshape, reshape_inputs, *WRONG_COUNT),
@@ -286,6 +287,7 @@ OPS = [
         unfold_inputs,
         (BAD_SIZE, Call(T(3), 0, 4, 1)),
         (BAD_SIZE, Call(T(3), 0, 2, 0)),
+        memory=[Temporaries(1, "the windows are added up in float32", HALVES, forward=False)],
     ),
     view(
         "split",
@@ -328,7 +330,13 @@ OPS = [
     copy("hstack", np.hstack, same_shapes),
     copy("vstack", np.vstack, same_shapes),
     copy("flip", np.flip, with_dim_list(), (IndexError, Call(T(2), (1,)))),
-    copy("roll", np.roll, roll_inputs, (BAD_SIZE, Call(T(2, 2), (1, 1), (0,)))),
+    copy(
+        "roll",
+        np.roll,
+        roll_inputs,
+        (BAD_SIZE, Call(T(2, 2), (1, 1), (0,))),
+        memory=[Temporaries(0.5, "a copy for each dim")],
+    ),
     copy(
         "repeat",
         np.tile,
@@ -343,12 +351,21 @@ OPS = [
         repeat_interleave_inputs,
         (BAD_SIZE, Call(T(2), np.array([1, -1]))),
         (BAD_SIZE, Call(T(2), np.array([1, 1, 1]))),
+        memory=[Temporaries(0.6, "an int64 position for each repeat")],
     ),
     copy(
-        "tril", lambda x, diagonal: np.tril(x, diagonal), triangle_inputs, (ShapeError, Call(T(3)))
+        "tril",
+        lambda x, diagonal: np.tril(x, diagonal),
+        triangle_inputs,
+        (ShapeError, Call(T(3))),
+        memory=[DIAGONALS],
     ),
     copy(
-        "triu", lambda x, diagonal: np.triu(x, diagonal), triangle_inputs, (ShapeError, Call(T(3)))
+        "triu",
+        lambda x, diagonal: np.triu(x, diagonal),
+        triangle_inputs,
+        (ShapeError, Call(T(3))),
+        memory=[DIAGONALS],
     ),
     copy(
         "diag",
@@ -378,7 +395,13 @@ OPS = [
         (ValueError, Call(T(1, 1, 2), [1, 0], "mirror")),
         dtypes=NUMBERS,
     ),
-    copy("diff", lambda x, n, dim: np.diff(x, n, dim), diff_inputs, dtypes=NUMBERS),
+    copy(
+        "diff",
+        lambda x, n, dim: np.diff(x, n, dim),
+        diff_inputs,
+        dtypes=NUMBERS,
+        memory=[Temporaries(0.6, "the differences of the order before")],
+    ),
     copy(
         "diag_embed",
         lambda x, offset: np.apply_along_axis(np.diag, -1, x, offset),

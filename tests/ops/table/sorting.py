@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ops.record import ALL, FLOATS, INTEGERS, NUMBERS, Op, T
+from ops.record import ALL, FLOATS, INTEGERS, NUMBERS, SCATTERS, Op, T, Temporaries
 from ops.sampling import BROAD, POSITIVE, SPARSE, Call, Domain
 
 BAD_VALUE = (ValueError, RuntimeError, IndexError)
+SORTED = Temporaries(10, "the sorted values, their int64 order, and each one's group")
+COORDINATES = Temporaries(0.5, "a mask, and a table of coordinates that is then split")
 
 
 def argsort(x, dim=-1, descending=False, stable=True):
@@ -107,13 +109,13 @@ def sparse(min_rank, **keywords):
     return lambda s: Call(s.tensor(s.shape(min_rank), SPARSE), **keywords)
 
 
-def counting(id, reference, inputs, dtypes, errors=()):
-    return Op(id, reference, inputs, dtypes, errors, differentiable=False)
+def counting(id, reference, inputs, dtypes, errors=(), **options):
+    return Op(id, reference, inputs, dtypes, errors, differentiable=False, **options)
 
 
 OPS = [
     Op("sort", sort, sort_inputs, ALL, [(IndexError, Call(T(2), dim=1))], effort=2),
-    counting("argsort", argsort, sort_inputs, ALL),
+    counting("argsort", argsort, sort_inputs, ALL, memory=[Temporaries(0.5, "the sorted values")]),
     Op(
         "topk",
         topk,
@@ -121,6 +123,7 @@ OPS = [
         NUMBERS,
         [(BAD_VALUE, Call(T(3), k=k, dim=0)) for k in (4, -1)],
         values_twice,
+        memory=[SCATTERS],
     ),
     Op(
         "kthvalue",
@@ -129,21 +132,44 @@ OPS = [
         NUMBERS,
         [(BAD_VALUE, Call(T(3), k=k, dim=0)) for k in (4, 0)],
         values_twice,
+        memory=[SCATTERS],
     ),
-    Op("median/dim", median, rank_inputs, NUMBERS, [(BAD_VALUE, Call(T(0), dim=0))], values_twice),
+    Op(
+        "median/dim",
+        median,
+        rank_inputs,
+        NUMBERS,
+        [(BAD_VALUE, Call(T(0), dim=0))],
+        values_twice,
+        memory=[Temporaries(1, "the positions of the middle and of a NaN in each line")],
+    ),
     Op(
         "median",
         lambda x: median(x.ravel(), 0, False)[0],
         lambda s: Call(s.tensor(s.shape(empty=False))),
         NUMBERS,
+        memory=[Temporaries(0.3, "a mask of the ties", forward=False)],
     ),
-    Op("quantile", quantile, quantile_inputs, FLOATS[:2], [(BAD_VALUE, Call(T(3), 1.5))]),
-    counting("unique", unique, unique_inputs, ALL),
-    counting("unique/dim", unique_rows, unique_rows_inputs, ("float32", "int64")),
+    Op(
+        "quantile",
+        quantile,
+        quantile_inputs,
+        FLOATS[:2],
+        [(BAD_VALUE, Call(T(3), 1.5))],
+        memory=[Temporaries(6, "the sorted values, their int64 order, and float64 ranks")],
+    ),
+    counting("unique", unique, unique_inputs, ALL, memory=[SORTED]),
+    counting("unique/dim", unique_rows, unique_rows_inputs, ("float32", "int64"), memory=[SORTED]),
     counting(
         "bincount", np.bincount, bincount_inputs, INTEGERS, [(BAD_VALUE, Call(np.array([1, -1])))]
     ),
-    counting("bincount/weights", np.bincount, weighted_bincount_inputs, FLOATS[:2]),
+    counting(
+        "bincount/weights",
+        np.bincount,
+        weighted_bincount_inputs,
+        FLOATS[:2],
+        memory=[Temporaries(0.75, "the weights are added in float64")],
+    ),
     counting("histc", histc, histc_inputs, FLOATS[:2], [(BAD_VALUE, Call(T(3), bins=0))]),
     counting("nonzero", np.argwhere, sparse(0), ALL),
     counting("argwhere", np.argwhere, sparse(0), ALL),
@@ -152,6 +178,7 @@ OPS = [
         lambda x, as_tuple: np.nonzero(x),
         sparse(1, as_tuple=True),
         ALL,
+        memory=[COORDINATES],
     ),
-    counting("where/indices", np.nonzero, sparse(1), ("bool",)),
+    counting("where/indices", np.nonzero, sparse(1), ("bool",), memory=[COORDINATES]),
 ]
