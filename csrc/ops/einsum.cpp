@@ -88,8 +88,11 @@ Labelled contract(Labelled a, Labelled b, const std::string& needed) {
   // The batch axes stay apart, so that strided operands need no copy.
   const auto as_matrices = [&](const Labelled& x, const std::string& rows,
                                const std::string& columns) {
-    return reshape(arranged(x, batch + rows + columns),
-                   sizes(x, batch) + Dims{sizes(x, rows).product(), sizes(x, columns).product()});
+    const Tensor ordered = arranged(x, batch + rows + columns);
+    const Dims shape =
+        sizes(x, batch) + Dims{sizes(x, rows).product(), sizes(x, columns).product()};
+    // A reshape would hide an expand() from the product's gradient.
+    return ordered.shape() == shape ? ordered : reshape(ordered, shape);
   };
   const Tensor x = as_matrices(a, left, inner), y = as_matrices(b, inner, right);
   const Dims shape = sizes(a, batch) + sizes(a, left) + sizes(b, right);

@@ -138,6 +138,7 @@ USES = {
     "linear": lambda x, w: linear(w.expand(N, -1, -1), x[0]),
     "einsum": lambda x, w: tg.einsum("bij,bjk->bik", x, w),
     "einsum, ellipsis": lambda x, w: tg.einsum("...ij,...kj->...ik", w, x),
+    "einsum, expanded": lambda x, w: tg.einsum("bij,bkj->bik", x, w.expand(N, -1, -1)),
     "vmap": lambda x, w: tg.func.vmap(lambda sample: sample @ w)(x),
     "attention": lambda x, w: attention(x, w, w),
     "attention, expanded": lambda x, w: attention(x, *[w.expand(N, -1, -1)] * 2),
