@@ -11,7 +11,12 @@ NOT_SANITIZED = ops/test_op_instruction_sets.py jit/test_jit_instruction_sets.py
   jit/test_jit_cache.py::test_a_long_call_does_not_hold \
   jit/test_jit_cache.py::test_moving_work_does_not_keep_a_whole_loop_alive \
   robustness/test_long_runs.py::test_the_resident_size \
-  robustness/test_long_runs.py::test_two_processes
+  robustness/test_long_runs.py::test_two_processes \
+  robustness/test_memory_caps.py robustness/test_allocation_failures.py \
+  engine/test_memory.py::test_the_peak_counts engine/test_memory.py::test_a_chosen_allocation \
+  serialization/test_checkpoint_memory.py::test_under_a_cap ops/test_op_memory.py \
+  ops/test_op_broadcast_gradients.py::test_the_peak_does_not_grow \
+  ops/test_op_long_lines.py::test_a_small_result_takes_little_memory
 # These hand 2**40 rows to Python loops, and rely on a cap on the address space to end them.
 # AddressSanitizer reserves its heap beforehand, so the cap never applies.
 NOT_SANITIZED += 'robustness/test_bad_arguments.py::test_every_public_function[tg.nn]' \

@@ -70,6 +70,7 @@ py::dict to_attributes(const Kernel& any_kernel) {
         if constexpr (requires { kernel.compute; }) attributes["compute"] = name_of(kernel.compute);
         TG_FIELD(int, reducer);
         TG_FIELD(int64_t, axes);
+        TG_FIELD(double, correction);
         TG_FIELD(bool, largest);
         TG_FIELD(bool, descending);
         TG_FIELD(bool, adds);

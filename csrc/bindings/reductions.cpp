@@ -27,9 +27,9 @@ py::object extreme(Self x, py::handle axis, bool keepdim) {
   return to_object(ops::extreme_along(x, to_integer(axis), keepdim, kLargest));
 }
 
-template <bool kRoot>
-Tensors spread_and_mean(Self x, py::handle dim, std::optional<bool> unbiased, bool keepdim,
-                        std::optional<double> correction) {
+template <bool kRoot, bool kWithMean>
+auto spread(Self x, py::handle dim, std::optional<bool> unbiased, bool keepdim,
+            std::optional<double> correction) {
   Axes axes;
   if (PyBool_Check(dim.ptr())) {  // var(x, False)
     unbiased = to_bool(dim);
@@ -37,22 +37,21 @@ Tensors spread_and_mean(Self x, py::handle dim, std::optional<bool> unbiased, bo
     axes = to_dims(dim);
   }
   if (unbiased && correction) fail(Fault::Type, "give either unbiased or correction");
-  const auto [variance, mean] =
-      ops::var_mean(x, axes, correction.value_or(unbiased.value_or(true)), keepdim);
-  return {kRoot ? ops::root_of_sum(variance) : variance, mean};
+  const Tensor result = (kRoot ? ops::standard_deviation : ops::variance)(
+      x, axes, correction.value_or(unbiased.value_or(true)), keepdim);
+  if constexpr (kWithMean) {
+    return Tensors{result, ops::mean(x, axes, keepdim)};
+  } else {
+    return result;
+  }
 }
 
 template <bool kRoot>
 void def_spread(const std::string& name, const std::string& what) {
   const char* parameters = "input, dim=None, unbiased=None, keepdim=False, *, correction=None";
-  def(
-      name.c_str(), parameters,
-      [](Self x, py::handle dim, std::optional<bool> unbiased, bool keepdim,
-         std::optional<double> correction) {
-        return spread_and_mean<kRoot>(x, dim, unbiased, keepdim, correction)[0];
-      },
+  def(name.c_str(), parameters, spread<kRoot, false>,
       join("The ", what, ", dividing by the count minus correction (1 by default).").c_str());
-  def(join(name, "_mean").c_str(), parameters, spread_and_mean<kRoot>,
+  def(join(name, "_mean").c_str(), parameters, spread<kRoot, true>,
       join("The ", what, " and the mean.").c_str(), kFunction);
 }
 

@@ -104,7 +104,7 @@ class Rules {
 
   void operator()(const kernel::Reduce& reduce) const {
     const AxisSet axes = reduce.axes & all_axes(inputs_[0].sample->ndim());
-    along_new_axis(kernel::Reduce{reduce.reducer, axes << 1});
+    along_new_axis(kernel::Reduce{reduce.reducer, axes << 1, reduce.correction});
   }
   void operator()(const kernel::ArgReduce&) const { along_new_axis(kernel_); }
   void operator()(const kernel::Scan&) const { along_new_axis(kernel_); }

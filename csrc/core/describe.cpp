@@ -32,8 +32,8 @@ constexpr const char* kKernelNames[] = {"map",
                                         "attention_backward",
                                         "lstm",
                                         "lstm_backward",
-                                        "squared_distances",
-                                        "squared_distances_backward"};
+                                        "distances",
+                                        "distances_backward"};
 static_assert(std::size(kKernelNames) == std::variant_size_v<Kernel>);
 
 constexpr const char* kOpcodeNames[] = {
@@ -95,7 +95,7 @@ double flops_of(const Instruction& instruction) {
   if (is_one_of<kernel::Lstm, kernel::LstmBackward>(kernel)) {
     return 2 * double(inputs[0]->shape[0] * inputs[0]->shape[1]) * count(inputs[3]);
   }
-  if (is_one_of<kernel::SquaredDistances, kernel::SquaredDistancesBackward>(kernel))
+  if (is_one_of<kernel::Distances, kernel::DistancesBackward>(kernel))
     return 3 * count(inputs[0]) * double(inputs[1]->shape[inputs[1]->ndim() - 2]);
   const bool only_moves = is_one_of<kernel::Gather, kernel::PackFactor>(kernel) || inputs.empty();
   return only_moves ? 0 : std::max(count(inputs[0]), count(outputs[0]));

@@ -24,19 +24,26 @@ struct Map {
   DType compute;
 };
 
-enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min, SumOfSquares, MeanOfSquares };
-constexpr bool squares(Reducer reducer) { return reducer >= Reducer::SumOfSquares; }
+enum class Reducer : uint32_t { Sum, Mean, Product, Max, Min, MeanSquare, RootMeanSquare, Norm };
+constexpr bool squares(Reducer reducer) { return reducer >= Reducer::MeanSquare; }
+constexpr bool takes_root(Reducer reducer) { return reducer >= Reducer::RootMeanSquare; }
 constexpr bool averages(Reducer reducer) {
-  return reducer == Reducer::Mean || reducer == Reducer::MeanOfSquares;
+  return reducer == Reducer::Mean || (squares(reducer) && reducer != Reducer::Norm);
 }
 
-// x -> x's shape without `axes`, or with size 1 there; contiguous. Only floats are squared.
+// x -> x's shape without `axes`, or with size 1 there; contiguous. Only floats are squared. A
+// result that its dtype can hold is right, even where the sum behind it is out of range.
 struct Reduce {
   Reducer reducer;
   AxisSet axes;
+  double correction = 0;  // An average divides by the count less this.
+
+  double divisor(int64_t count) const {
+    return averages(reducer) ? std::max(double(count) - correction, 0.0) : 1;
+  }
 };
 
-// x -> int64 position of the first extreme (or NaN) along the last axis; contiguous.
+// x -> int64 position of the first extreme (or NaN) in the last axes, those it lacks; contiguous.
 struct ArgReduce {
   bool largest;
 };
@@ -76,6 +83,9 @@ struct Scatter : Gather {
   Flag adds;
   Flag is_in_range = false;
 };
+// A place that more float32 values are added to gets their sum, taken in double. This many equal
+// ones, added in turn, are off by 1e-6 at worst.
+inline constexpr int64_t kMostPlainAdditions = 64;
 
 // contiguous bool mask -> (count, ndim) coordinates of its true elements; contiguous.
 struct Nonzero {};
@@ -105,7 +115,8 @@ struct SoftmaxBackward : Softmax {};
 
 enum class Reduction : int64_t { None, Sum, Mean };
 
-// logits (n, c), int64 labels (n) -> loss, statistics (2, n).
+// logits (n, c), int64 labels (n) -> loss, statistics (2, n). On the CPU the logits and their
+// gradient may be half floats.
 struct CrossEntropy {
   int64_t ignore_index;
   Reduction reduction;
@@ -113,7 +124,12 @@ struct CrossEntropy {
 // gradient, logits, labels, statistics -> gradient of the logits.
 struct CrossEntropyBackward : CrossEntropy {};
 
-// x (rows, n), weight?, bias? -> y, statistics (rows, 2). Without centring it is the RMS norm.
+// The norms standardise x as (x * unit - mean) * scale + offset, and their statistics are these
+// four numbers. The unit is a power of two that keeps the squares in range, and the offset makes up
+// for the rounding of the mean.
+inline constexpr int kNormStatistics = 4;
+
+// x (rows, n), weight?, bias? -> y, statistics (rows, 4). Without centring it is the RMS norm.
 struct LayerNorm {
   double epsilon;
   Flag centres;
@@ -121,12 +137,12 @@ struct LayerNorm {
 // gradient, x, weight?, statistics -> gradients of x?, the weight? and the bias?.
 struct LayerNormBackward : LayerNorm {};
 
-// x, weight?, bias? -> y, mean, biased variance. x and y have their channels, axis 1, last in
-// memory.
+// x, weight?, bias? -> y, mean, biased variance, statistics (channels, 4). x and y have their
+// channels, axis 1, last in memory.
 struct BatchNorm {
   double epsilon;
 };
-// gradient, x, weight?, mean, variance -> gradients of x?, the weight? and the bias?.
+// gradient, x, weight?, statistics -> gradients of x?, the weight? and the bias?.
 struct BatchNormBackward : BatchNorm {};
 
 // Images are (batch, channels, height, width), with the channels last in memory. Pairs are
@@ -169,7 +185,8 @@ struct Attention {
   double scale, dropout;
   Flag is_causal;
 };
-// the same inputs, y, statistics, gradient -> gradients of q, k and v.
+// the same inputs, y, statistics, gradient -> gradients of q, k and v. On the CPU the last two may
+// have shorter batch axes, and head i then adds into head i % size.
 struct AttentionBackward : Attention {};
 
 // input part of the gates (t, b, 4h), h0, c0, weight (4h, h) -> hidden states (t, b, h), last cell
@@ -179,10 +196,10 @@ struct Lstm {};
 // states -> gradients of the gates, h0 and c0.
 struct LstmBackward {};
 
-// a (..., n, d), b (..., m, d), with any strides -> (..., n, m) sums of (a - b)^2 over d.
-struct SquaredDistances {};
+// a (..., n, d), b (..., m, d), with any strides -> (..., n, m) Euclidean norms of a - b.
+struct Distances {};
 // a, b, weights (..., n, m), with any strides -> (..., n, d) sums of chain(weights, a - b) over m.
-struct SquaredDistancesBackward {};
+struct DistancesBackward {};
 
 }  // namespace kernel
 
@@ -193,7 +210,7 @@ using Kernel = std::variant<
     kernel::CrossEntropyBackward, kernel::LayerNorm, kernel::LayerNormBackward, kernel::BatchNorm,
     kernel::BatchNormBackward, kernel::Convolution, kernel::MaxPool, kernel::MaxPoolBackward,
     kernel::AveragePool, kernel::AveragePoolBackward, kernel::Attention, kernel::AttentionBackward,
-    kernel::Lstm, kernel::LstmBackward, kernel::SquaredDistances, kernel::SquaredDistancesBackward>;
+    kernel::Lstm, kernel::LstmBackward, kernel::Distances, kernel::DistancesBackward>;
 
 template <class... Kinds>
 bool is_one_of(const Kernel& kernel) {

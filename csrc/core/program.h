@@ -47,6 +47,8 @@ struct Program {
   std::vector<double> constants;
   std::vector<Step> steps;
   int cost = 0;
+  // For an optimizer, whose state would otherwise decay into slow subnormal numbers and stay there.
+  bool flushes_subnormals = false;
   uint64_t id = 0;  // Tells this program from an earlier one at the same address.
 
   // Converts straight from the input's dtype to the output's, whatever the compute type.

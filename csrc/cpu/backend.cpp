@@ -11,7 +11,6 @@
 #include "core/small_vector.h"
 #include "core/working_space.h"
 #include "cpu/allocator.h"
-#include "cpu/float_mode.h"
 #include "cpu/kernel_library.h"
 
 namespace tg {
@@ -33,24 +32,6 @@ bool is_long(Views views) {
     }
   }
   return false;
-}
-
-bool can_round(const Instruction& instruction) {
-  const Kernel& kind = instruction.kernel;
-  const View* result = instruction.outputs[0];
-  if (const auto* map = std::get_if<kernel::Map>(&kind)) {
-    if (map->program != &copy_program()) return true;
-    const DType source = instruction.inputs[0]->dtype;
-    return is_float(source) && source != result->dtype;
-  }
-  return !std::holds_alternative<kernel::Gather>(kind) && (!result || is_float(result->dtype));
-}
-
-void run_here(const Instruction& instruction) {
-  // Setting the mode takes longer than a small copy does.
-  if (!can_round(instruction)) return library.run(instruction, {});
-  const FlushToZero mode;
-  library.run(instruction, {});
 }
 
 template <class Body>
@@ -76,7 +57,8 @@ void without_lock(const Body& body) {
     if (view) views[i] = &(copies[i] = *view);
   }
   const Views all(views.data(), count);
-  without_lock([&] { run_here({instruction.kernel, all.first(inputs), all.subspan(inputs)}); });
+  without_lock(
+      [&] { library.run({instruction.kernel, all.first(inputs), all.subspan(inputs)}, {}); });
 }
 
 bool all_within(const int64_t* values, const View& view, int axis, IndexLimits limits) {
@@ -108,7 +90,7 @@ class CpuBackend final : public Backend {
     if (is_long(instruction.inputs) || is_long(instruction.outputs)) {
       return run_unlocked(instruction);
     }
-    run_here(instruction);
+    library.run(instruction, {});
   }
 
   bool holds_only(const View& index, const IndexLimits& limits) override {
@@ -117,11 +99,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Replay> make_replay(Schedule&&) override { return nullptr; }
 
   void prepare(bool is_long, const std::function<void()>& body) override {
-    const auto prepared = [&] {
-      const FlushToZero mode;
-      body();
-    };
-    is_long ? without_lock(prepared) : prepared();
+    is_long ? without_lock(body) : body();
   }
   void run_prepared(const Instruction& instruction,
                     std::span<const MemoryRange> upcoming) override {

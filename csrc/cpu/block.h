@@ -30,6 +30,10 @@ struct Block {
   Block at(int64_t row, int64_t column) const {
     return shifted(row * row_stride + column * column_stride);
   }
+  template <class T>
+  T& element(int64_t row, int64_t column) const {
+    return reinterpret_cast<T*>(data)[row * row_stride + column * column_stride];
+  }
 };
 
 // Converts between contiguous arrays.
@@ -41,5 +45,8 @@ void copy_block(int64_t rows, int64_t columns, const Block& source, const Block&
 // Runs a program on this thread. `blocks` holds its inputs, then its outputs.
 void map_block(const Program& program, DType compute, const Block* blocks, int64_t rows,
                int64_t columns);
+// The same from inside a product, which may treat subnormals otherwise than the program does.
+void run_epilogue(const Program& program, DType compute, const Block* blocks, int64_t rows,
+                  int64_t columns);
 
 }  // namespace tg::cpu

@@ -1,4 +1,5 @@
-// Flush-to-zero for the length of a kernel: subnormal results can be a hundred times slower.
+// Whether this thread's arithmetic takes subnormal numbers for zeros. On many processors they are a
+// hundred times slower than others.
 #pragma once
 
 #include <cstdint>
@@ -9,18 +10,26 @@
 
 namespace tg::cpu {
 
-class FlushToZero {
+// Holds for a scope, and for the tasks that are started in it.
+class FlushSubnormals {
  public:
-  FlushToZero() : before_(read()) { write(before_ | kFlag); }
-  ~FlushToZero() { write(before_); }
+  explicit FlushSubnormals(bool flushes)
+      : before_(read()), during_(flushes ? before_ | kFlags : before_ & ~kFlags) {
+    if (during_ != before_) write(during_);
+  }
+  ~FlushSubnormals() {
+    if (during_ != before_) write(before_);
+  }
+
+  static bool is_on() { return read() & kFlags; }
 
  private:
 #if defined(__x86_64__)
-  static constexpr uint64_t kFlag = _MM_FLUSH_ZERO_ON;
+  static constexpr uint64_t kFlags = 0x8040;  // For results, and for operands.
   static uint64_t read() { return _mm_getcsr(); }
   static void write(uint64_t mode) { _mm_setcsr(unsigned(mode)); }
 #else
-  static constexpr uint64_t kFlag = 1 << 24;
+  static constexpr uint64_t kFlags = 1 << 24;
   static uint64_t read() {
     uint64_t mode;
     asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -28,7 +37,7 @@ class FlushToZero {
   }
   static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
 #endif
-  uint64_t before_;
+  uint64_t before_, during_;
 };
 
 }  // namespace tg::cpu

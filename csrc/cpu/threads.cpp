@@ -115,6 +115,7 @@ class Team {
   void run(int64_t count, Task task, const void* context) {
     task_ = task;
     context_ = context;
+    flushes_ = FlushSubnormals::is_on();
     // Neighbouring tasks go to one thread, which then finds its data still cached the next time.
     for (int i = 0; i < size(); ++i) {
       shares_[i].begin = (count * i + size() - 1) / size();
@@ -138,7 +139,6 @@ class Team {
   };
 
   void serve(int me) {
-    const FlushToZero mode;
     worker_index = me;
     for (uint64_t last_job = 0; !stopping_;) {
       wait([&] { return state_ / kJob != last_job || stopping_; });
@@ -146,6 +146,7 @@ class Team {
       while ((state & kOpen) && !state_.compare_exchange_weak(state, state + 1)) relax();
       last_job = state / kJob;
       if (!(state & kOpen)) continue;
+      const FlushSubnormals mode(flushes_);
       work(me);
       if ((--state_ & (kOpen | kWorkers)) == 0) wake();
     }
@@ -193,6 +194,7 @@ class Team {
   alignas(64) std::atomic<uint64_t> state_ = 0;
   Task task_ = nullptr;
   const void* context_ = nullptr;
+  bool flushes_ = false;
   std::vector<Share> shares_;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false, has_started_ = false;

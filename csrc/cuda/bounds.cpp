@@ -156,7 +156,7 @@ Bounds KnownBounds::measure(const Array& array, const IndexLimits& limits) {
   const Array ends = gpu_.scratch({2}, DType::Int64),
               exception = Array::whole(has_exception ? limits.exception : 0);
   for (int end : {0, 1}) {
-    reduce(gpu_, end ? kernel::Reducer::Max : kernel::Reducer::Min, all_axes(array.ndim()),
+    reduce(gpu_, {end ? kernel::Reducer::Max : kernel::Reducer::Min, all_axes(array.ndim())},
            {"ZeroIfEqual", DType::Int64}, {array, exception}, {ends[end]});
   }
   int64_t found[2];

@@ -23,9 +23,9 @@ struct MapCall {
 void map_together(Gpu& gpu, std::span<const MapCall> calls);
 
 // Reduces the formula's results, which have the first input's shape, into contiguous outputs.
-void reduce(Gpu& gpu, kernel::Reducer reducer, AxisSet axes, const Formula& formula, Arrays inputs,
+void reduce(Gpu& gpu, const kernel::Reduce& attributes, const Formula& formula, Arrays inputs,
             Arrays outputs);
-// The type in kernels/reduce.cuh that accumulates for results of a dtype.
+// The type in kernels/reduce.cuh for a running sum or product, or an extreme, of a dtype.
 std::string reducer_type(kernel::Reducer reducer, DType dtype);
 
 // What follows a matrix product or a convolution.

@@ -6,6 +6,10 @@ namespace tg::jit {
 
 using Value = ProgramBuilder::Value;
 
+static bool is_bare_product(const ElementwisePart& part) {
+  return part.program->is_copy() && part.inputs[0].is_absent();
+}
+
 std::optional<ElementwisePart> ElementwisePart::of(const Node& node) {
   if (const auto* map = node.as<kernel::Map>()) {
     const bool tests_truth = node.is_copy() && node.outputs[0].view.dtype == DType::Bool &&
@@ -36,6 +40,9 @@ std::optional<ElementwisePart> ElementwisePart::reshaped(const Dims& new_shape) 
 
 bool can_interleave(const Graph& graph, const ElementwisePart& first,
                     const ElementwisePart& second) {
+  if (first.program->flushes_subnormals != second.program->flushes_subnormals &&
+      !is_bare_product(first))
+    return false;
   bool reads_result = false, is_safe = true;
   for_memory(first, [&](const Operand& a, bool a_writes) {
     for_memory(second, [&](const Operand& b, bool b_writes) {
@@ -102,7 +109,9 @@ void write_elementwise(const Graph& graph, Node& node,
   for (const auto& [input, value] : reads) {
     if (!input.is_absent() && builder.keep_if_used(value)) node.inputs.push_back(input);
   }
-  node.set_program(builder.finish());
+  Program program = builder.finish();
+  program.flushes_subnormals = std::rbegin(parts)->program->flushes_subnormals;
+  node.set_program(std::move(program));
 }
 
 }  // namespace tg::jit

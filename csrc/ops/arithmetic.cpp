@@ -19,6 +19,14 @@ const Elementwise chain{
     Opcode::Chain,
     [](Expr g, Expr a, Expr slope, Expr) { return Exprs{chain(g, slope), chain(g, a)}; }};
 
+// The same for g / divisor, where 1 / divisor alone could overflow.
+const Elementwise chain_over{{"chain", "g, divisor", Float, "", Internal},
+                             [](Expr g, Expr divisor) { return where(g, g / divisor, 0); },
+                             [](Expr g, Expr, Expr divisor, Expr y) {
+                               return Exprs{chain_over(g, divisor),
+                                            chain(g, chain_over(-y, divisor))};
+                             }};
+
 const Elementwise add{{"add", "input, other", Any, "", Internal},
                       Opcode::Add,
                       [](Expr g, Expr, Expr, Expr) { return Exprs{g, g}; }};
@@ -39,7 +47,7 @@ const Elementwise mul{{"mul", "input, other", Any, "input * other."},
 
 const Elementwise div{
     {"div", "input, other", Float, "", Internal}, Opcode::Div, [](Expr g, Expr a, Expr b, Expr) {
-      return Exprs{chain(g, 1 / b), chain(g, -(a / b) / b)};
+      return Exprs{chain_over(g, b), chain(g, -(a / b) / b)};
     }};
 
 const Elementwise neg{
@@ -48,6 +56,9 @@ const Elementwise neg{
 const Elementwise abs{{"abs", "input", Any, "The absolute value."},
                       Opcode::Abs,
                       [](Expr g, Expr x, Expr) { return where(eq(x, 0), 0, g * sign(x)); }};
+
+const Elementwise absolute_gap{{"abs", "input, other", Float, "", Internal},
+                               [](Expr a, Expr b) { return abs(a - b); }};
 
 const Elementwise sign{{"sign", "input", Any, "-1, 0 or 1."},
                        [](Expr x) { return (x > 0) - (x < 0); }};
@@ -68,13 +79,17 @@ const Elementwise pow{{"pow", "input, exponent", Any, "", Internal},
                                      chain(g, y * log(where(is_flat, 1, base)))};
                       }};
 
-const Elementwise lerp{
-    {"lerp", "input, end, weight", Float, "input + weight * (end - input)."},
-    // From the nearer side, so that the weights 0 and 1 give the two ends exactly.
-    [](Expr a, Expr b, Expr w) { return where(w < 0.5, a, b) + (w - (w >= 0.5)) * (b - a); },
-    [](Expr g, Expr a, Expr b, Expr w, Expr) {
-      return Exprs{chain(g, 1 - w), chain(g, w), chain(g, b - a)};
-    }};
+const Elementwise lerp{{"lerp", "input, end, weight", Float, "input + weight * (end - input)."},
+                       [](Expr a, Expr b, Expr w) {
+                         // From the nearer side, so that the weights 0 and 1 give the two ends
+                         // exactly. If the gap is not finite, each end counts by its weight.
+                         const Expr gap = b - a,
+                                    from_nearer = where(w < 0.5, a, b) + (w - (w >= 0.5)) * gap;
+                         return where(gap - gap, chain(1 - w, a) + chain(w, b), from_nearer);
+                       },
+                       [](Expr g, Expr a, Expr b, Expr w, Expr) {
+                         return Exprs{chain(g, 1 - w), chain(g, w), chain(g, b - a)};
+                       }};
 
 const Elementwise addcmul{
     {"addcmul", "input, tensor1, tensor2, value=1", Numeric, "input + value * tensor1 * tensor2."},

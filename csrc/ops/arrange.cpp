@@ -184,7 +184,7 @@ Tensor roll(const Tensor& x, const Dims& shifts, const Dims& axes) {
   for (int i = 0; i < axes.size(); ++i) {
     const int axis = real_axis("roll", x, axes[i]);
     const int64_t size = x.size(axis), tail = size ? (shifts[i] % size + size) % size : 0;
-    if (before_reading && size) {  // An ONNX export: with a free size, the shift may wrap around.
+    if (is_exporting() && size) {  // With a free size, the shift may wrap around.
       const Tensor places = arange(size, x.backend()) - shifts[i];
       result = index_select(result, axis, remainder_call(places, size).run());
       continue;

@@ -7,7 +7,6 @@
 #include "ops/elementwise.h"
 #include "ops/folding.h"
 #include "ops/index.h"
-#include "ops/losses.h"
 #include "ops/order.h"
 #include "ops/statistics.h"
 #include "ops/views.h"
@@ -15,21 +14,14 @@
 namespace tg::ops {
 namespace {
 
-using enum Typing;
-using enum Exposure;
-
-// Each formula takes both sides, so that the graph keeps no differences.
-const Elementwise absolute_gap{{"cdist", "input, other", Float, "", Internal},
-                               [](Expr a, Expr b) { return abs(a - b); }};
-const Elementwise powered_gap{{"cdist", "input, other, p", Float, "", Internal},
-                              [](Expr a, Expr b, Expr p) { return guarded_power(a - b, p); }};
-
 Dims batch_of(const Tensor& x) { return x.shape().first(x.ndim() - 2); }
 
 // Calls `measure` on a few rows at a time, as (..., rows, 1, d) and (..., 1, m, d). Both have
 // equally many axes.
 template <class Measure>
 Tensor for_all_pairs(const Tensor& a, const Tensor& b, const Measure& measure) {
+  // An exported file takes the same steps at every size.
+  if (is_exporting()) return measure(unsqueeze(a, -2), unsqueeze(b, -3));
   constexpr int64_t kGapsAtOnce = 1 << 17;
   const Dims batch = broadcast_shapes("cdist", batch_of(a), batch_of(b));
   const int64_t row_gaps = std::max<int64_t>(batch.product() * b.size(-2) * b.size(-1), 1);
@@ -49,24 +41,24 @@ Tensor for_all_pairs(const Tensor& a, const Tensor& b, const Measure& measure) {
   return cat(parts, -2);
 }
 
-// The p-norm of the differences along the last axis.
+// The p-norm of the differences along the last axis. The graph keeps none of them.
 Tensor norm_of_gaps(const Tensor& a, const Tensor& b, double p) {
   const Dims last{-1};
   if (p == 1 || a.size(-1) == 0) return sum(absolute_gap(a, b), last);
   if (p == 0) return sum(sign(absolute_gap(a, b)), last);
-  if (p != kInfinity) return guarded_power(sum(powered_gap(a, b, p), last), 1 / p);
+  if (p != kInfinity) return power_norm(a, b, p, last, false);
   const Tensor widest = argmax(absolute_gap(alias(a), alias(b)), -1, true);
   return squeeze(absolute_gap(take_along_dim(a, widest, -1), take_along_dim(b, widest, -1)), last);
 }
 
 // Inputs: a and b, of one dtype and batch shape.
-struct SquaredDistances {
+struct Distances {
   static constexpr const char* name = "cdist";
 
-  Kernel kernel() const { return kernel::SquaredDistances{}; }
+  Kernel kernel() const { return kernel::Distances{}; }
   Tensor decompose(Inputs inputs) const {
     return for_all_pairs(inputs[0], inputs[1], [](const Tensor& a, const Tensor& b) {
-      return sum(squared_error(a, b), Dims{-1});
+      return euclidean_norm(a - b, Dims{-1}, false);
     });
   }
 
@@ -76,8 +68,9 @@ struct SquaredDistances {
     submit(kernel(), {a, b}, {result});
     return result;
   }
+  Keep keeps(Bits) const { return {0, 1}; }
   void backward(Backward& pass) const {
-    const Tensor weights = pass.grad() * 2;
+    const Tensor weights = over_norm(pass.grad(), pass.output());
     for (int i = 0; i < 2; ++i) {
       if (!pass.needs(i)) continue;
       Tensor own = pass.input(i), other = pass.input(1 - i),
@@ -90,7 +83,7 @@ struct SquaredDistances {
         pairs = Folding(pairs, 1, batch).folded();
       }
       const Tensor gradient = own.new_empty(own.shape());
-      submit(kernel::SquaredDistancesBackward{}, {own, other, pairs}, {gradient});
+      submit(kernel::DistancesBackward{}, {own, other, pairs}, {gradient});
       pass.give_unexpanded(i, gradient);
     }
   }
@@ -115,7 +108,7 @@ Tensor cdist(const Tensor& given_a, const Tensor& given_b, double p) {
     return x.shape() == shape ? wide : expand(wide, shape);
   };
   const Tensor a = prepared(given_a), b = prepared(given_b);
-  if (p == 2) return to(root_of_sum(apply(SquaredDistances{}, {a, b})), dtype);
+  if (p == 2) return to(apply(Distances{}, {a, b}), dtype);
   const auto measure = [p](const Tensor& a, const Tensor& b) { return norm_of_gaps(a, b, p); };
   return to(for_all_pairs(a, b, measure), dtype);
 }

@@ -13,12 +13,13 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // arithmetic.cpp
 extern const Elementwise add, sub, mul, div, neg, chain, add_scaled, sub_scaled, abs, sign, square,
-    reciprocal, pow, floor, ceil, maximum, minimum, clamp, clamp_min, clamp_max, lerp;
+    reciprocal, pow, floor, ceil, maximum, minimum, clamp, clamp_min, clamp_max, lerp, absolute_gap,
+    chain_over;
 // comparisons.cpp
 extern const Elementwise eq, ne, lt, le, gt, ge, where, isnan, isinf, logical_and, logical_or,
     logical_not, bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right;
 // transcendental.cpp
-extern const Elementwise sqrt, rsqrt, exp, expm1, log, log1p, erfc, sin, cos, sinh, cosh;
+extern const Elementwise sqrt, rsqrt, hypot, exp, expm1, log, log1p, erfc, sin, cos, sinh, cosh;
 // activations.cpp
 extern const Elementwise tanh, sigmoid;
 

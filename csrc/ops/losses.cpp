@@ -3,6 +3,7 @@
 
 #include "autograd/apply.h"
 #include "ops/elementwise.h"
+#include "ops/map.h"
 #include "ops/precision.h"
 #include "ops/reduce.h"
 
@@ -55,8 +56,10 @@ struct MeanSquaredError {
 
   Tensor forward(Inputs inputs) const {
     const GradMode mode(false);
-    const bool is_wide = promote(inputs[0].dtype(), inputs[1].dtype()) >= DType::Float32;
-    return is_wide ? mean_of_squares(sub.run(inputs)) : mean(squared_error.run(inputs));
+    const DType dtype = promoted_type(inputs);
+    if (dtype >= DType::Float32) return mean_square(sub.run(inputs));
+    const DType result = is_float(dtype) ? dtype : default_float;
+    return to(mean_square(to(inputs[0], compute_type(result)) - inputs[1]), result);
   }
   Keep keeps(Bits) const { return {0b11}; }
   void backward(Backward& pass) const {

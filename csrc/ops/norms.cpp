@@ -19,6 +19,10 @@ const Elementwise affine{
 
 Operand or_number(const Tensor& tensor, double number) { return tensor ? Operand(tensor) : number; }
 
+Tensor scaled_and_shifted(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  return weight || bias ? affine(x, 0, or_number(weight, 1), or_number(bias, 0)) : x;
+}
+
 // A value for each channel, shaped to broadcast against x.
 Tensor per_channel(const Tensor& values, const Tensor& x) {
   return values ? reshape(values, Dims::filled(x.ndim() - 1, 1).with(0, x.size(1))) : values;
@@ -42,15 +46,14 @@ struct LayerNorm {
   Kernel kernel() const { return attributes; }
   Tensor decompose(Inputs inputs) const {
     const Dims axes = identity_order(inputs[0].ndim()).from(first_axis);
-    const Tensor centred = attributes.centres ? inputs[0] - mean(inputs[0], axes, true) : inputs[0];
-    const Tensor scale = rsqrt(mean(square(centred), axes, true) + attributes.epsilon);
-    return affine(centred * scale, 0, or_number(inputs[1], 1), or_number(inputs[2], 0));
+    return scaled_and_shifted(standardised(inputs[0], axes, attributes.epsilon, attributes.centres),
+                              inputs[1], inputs[2]);
   }
 
   Tensors forward(Inputs inputs) const {
     const Tensor& x = inputs[0];
     Tensors outputs{x.new_empty(x.shape()),
-                    x.new_empty({x.shape().first(first_axis).product(), 2})};
+                    x.new_empty({x.shape().first(first_axis).product(), kernel::kNormStatistics})};
     submit(attributes, {x, inputs[1], inputs[2]}, {outputs[0], outputs[1]});
     return outputs;
   }
@@ -73,26 +76,26 @@ struct BatchNorm {
   Kernel kernel() const { return attributes; }
   Tensors decompose(Inputs inputs) const {
     const Tensor& x = inputs[0];
-    const auto [variance, mean] = var_mean(x, identity_order(x.ndim()).without(1), 0, false);
-    return {batch_norm_inference(x, mean, variance, inputs[1], inputs[2], attributes.epsilon),
-            alias(mean), alias(variance)};
+    const Dims axes = identity_order(x.ndim()).without(1);
+    return {scaled_and_shifted(standardised(x, axes, attributes.epsilon, true),
+                               per_channel(inputs[1], x), per_channel(inputs[2], x)),
+            mean(alias(x), axes), variance(alias(x), axes, 0, false)};
   }
 
   Tensors forward(Inputs inputs) const {
     const Tensor& x = inputs[0];
     Tensors outputs{empty_channels_last(x, x.shape(), x.dtype()), x.new_empty({x.size(1)}),
-                    x.new_empty({x.size(1)})};
-    submit(attributes, {x, inputs[1], inputs[2]}, {outputs[0], outputs[1], outputs[2]});
+                    x.new_empty({x.size(1)}), x.new_empty({x.size(1), kernel::kNormStatistics})};
+    submit(attributes, {x, inputs[1], inputs[2]}, {outputs[0], outputs[1], outputs[2], outputs[3]});
     return outputs;
   }
-  Keep keeps(Bits) const { return {0, 0b110}; }
+  Keep keeps(Bits) const { return {0, 0b1000}; }
   void backward(Backward& pass) const {
     const Tensor x = pass.input(0);
     Tensors d = empty_gradients(pass, x);
-    submit(
-        kernel::BatchNormBackward{attributes},
-        {channels_last(pass.grad(), x.dtype()), x, pass.input(1), pass.output(1), pass.output(2)},
-        {d[0], d[1], d[2]});
+    submit(kernel::BatchNormBackward{attributes},
+           {channels_last(pass.grad(), x.dtype()), x, pass.input(1), pass.output(3)},
+           {d[0], d[1], d[2]});
     for (int i = 0; i < 3; ++i) pass.give(i, std::move(d[i]));
   }
 };
@@ -152,9 +155,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const OptionalTensor& weight,
   const Tensor rows = reshape(packed(x, compute_type(dtype)), {x.size(0) * groups, length});
   const Tensor y =
       reshape_result(normalise_last(op, {epsilon, true}, rows, {length}, {}, {}), x.shape());
-  if (!weight && !bias) return to(y, dtype);
-  return to(affine(y, 0, or_number(per_channel(weight, x), 1), or_number(per_channel(bias, x), 0)),
-            dtype);
+  return to(scaled_and_shifted(y, per_channel(weight, x), per_channel(bias, x)), dtype);
 }
 
 Tensors batch_norm(const Tensor& x, const OptionalTensor& weight, const OptionalTensor& bias,
@@ -165,7 +166,7 @@ Tensors batch_norm(const Tensor& x, const OptionalTensor& weight, const Optional
               compute = compute_type(dtype);
   const Tensors inputs{channels_last(x, compute), packed(weight, compute), packed(bias, compute)};
   const Tensors results = x.numel() ? apply(norm, inputs) : norm.decompose(inputs);
-  return {laid_out_for(x, to(results[0], dtype)), to(results[1], dtype), to(results[2], dtype)};
+  return {laid_out_for(x, to(results[0], dtype)), results[1], results[2]};
 }
 
 Tensor batch_norm_inference(const Tensor& x, const Tensor& mean, const Tensor& variance,

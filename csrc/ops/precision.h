@@ -6,6 +6,9 @@
 
 namespace tg::ops {
 
+// The rule for a composite: it widens half floats first, and rounds its result once at the end.
+inline Tensor widened(const Tensor& x) { return x ? to(x, compute_type(x.dtype())) : x; }
+
 inline std::optional<DType> autocast_for(const Tensor& x) {
   if (!autocast::is_used || !x || !is_float(x.dtype()) || x.dtype() == DType::Float64) return {};
   return autocast::dtypes[int(x.backend().device().type)];

@@ -44,20 +44,30 @@ const Elementwise is_extreme{
     {"amax", "input, extreme", Typing::Comparison, "", Exposure::Internal},
     [](Expr x, Expr extreme) { return maximum(eq(x, extreme), isnan(x)); }};
 
+const Elementwise infinity_for_zero{{"norm", "input", Typing::Float, "", Exposure::Internal},
+                                    [](Expr x) { return where(x, x, kInfinity); }};
+
+const Elementwise share_of_norm{{"norm", "g, input, norm", Typing::Float, "", Exposure::Internal},
+                                [](Expr g, Expr x, Expr norm) { return chain(g, x / norm); }};
+
 struct Reduce {
   const char* name;
   Reducer reducer;
   AxisSet axes;
   bool keepdim;
   DType dtype;
+  double correction = 0;
 
+  kernel::Reduce attributes() const { return {reducer, axes, correction}; }
   Tensor forward(Inputs inputs) const {
     Tensor result = inputs[0].new_empty(reduced_shape(inputs[0].shape(), axes, keepdim), dtype);
-    submit(kernel::Reduce{reducer, axes}, {inputs[0]}, {result});
+    submit(attributes(), {inputs[0]}, {result});
     return result;
   }
 
-  Keep keeps(Bits) const { return {reducer >= Reducer::Product, chooses(reducer)}; }
+  Keep keeps(Bits) const {
+    return {reducer >= Reducer::Product, chooses(reducer) || takes_root(reducer)};
+  }
 
   void backward(Backward& pass) const {
     const Dims& shape = pass.input_shape(0);
@@ -66,9 +76,13 @@ struct Reduce {
                                             : view(reduced, reduced_shape(shape, axes, true));
     };
     Tensor g = aligned(pass.grad());
-    if (averages(reducer)) g = g / reduced_count(shape, axes);
+    if (squares(reducer)) {
+      return pass.give(
+          0, gradient_of_squares(g, pass.input(0), attributes().divisor(reduced_count(shape, axes)),
+                                 takes_root(reducer) ? aligned(pass.output()) : Tensor()));
+    }
+    if (reducer == Reducer::Mean) g = g / reduced_count(shape, axes);
     if (reducer <= Reducer::Mean) return pass.give(0, expand(g, shape));
-    if (squares(reducer)) return pass.give(0, chain(g + g, pass.input(0)));
     if (reducer == Reducer::Product)
       return pass.give(0, chain(g, product_of_others(pass.input(0), axes)));
     // Ties share the gradient.
@@ -121,6 +135,13 @@ Tensor reduce(const char* op, Reducer reducer, const Tensor& x, const Axes& axes
   return apply(reduction, {dtype < x.dtype() ? to(x, dtype) : x});
 }
 
+Tensor reduce_squares(Reducer reducer, const Tensor& x, const Axes& axes, bool keepdim,
+                      double correction, std::optional<DType> dtype = {}) {
+  return apply(Reduce{"norm", reducer, reduced_axes("norm", x, axes), keepdim,
+                      dtype.value_or(compute_type(x.dtype())), correction},
+               x);
+}
+
 Tensor test_truth(const char* op, Reducer reducer, const Tensor& x, const Axes& axes,
                   bool keepdim) {
   if (axes && axes->empty()) return ne(x, 0);
@@ -164,12 +185,23 @@ Tensor sum(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType>
   return reduce("sum", Reducer::Sum, x, axes, keepdim, total_type(x, dtype));
 }
 
-Tensor sum_of_squares(const Tensor& x, const Axes& axes, bool keepdim) {
-  return reduce("norm", Reducer::SumOfSquares, x, axes, keepdim, x.dtype());
+Tensor mean_square(const Tensor& x, const Axes& axes, bool keepdim, double correction) {
+  return reduce_squares(Reducer::MeanSquare, x, axes, keepdim, correction);
 }
 
-Tensor mean_of_squares(const Tensor& x) {
-  return reduce("mse_loss", Reducer::MeanOfSquares, x, {}, false, x.dtype());
+Tensor root_mean_square(const Tensor& x, const Axes& axes, bool keepdim, double correction) {
+  return reduce_squares(Reducer::RootMeanSquare, x, axes, keepdim, correction);
+}
+
+Tensor euclidean_norm(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType> dtype) {
+  return reduce_squares(Reducer::Norm, x, axes, keepdim, 0, dtype);
+}
+
+Tensor over_norm(const Tensor& x, const Tensor& norm) { return x / infinity_for_zero(norm); }
+
+Tensor gradient_of_squares(const Tensor& g, const Tensor& x, double divisor, const Tensor& root) {
+  if (!root) return chain(g * (2 / divisor), x);
+  return share_of_norm(divisor == 1 ? g : g / divisor, x, infinity_for_zero(root));
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim, std::optional<DType> dtype) {

@@ -1,20 +1,20 @@
 // Spread and norms, composed from simpler ops.
 #pragma once
 
-#include "ops/formula.h"
 #include "ops/reduce.h"
 
 namespace tg::ops {
 
-// The sum of squared deviations over (count - correction), and the mean.
-std::pair<Tensor, Tensor> var_mean(const Tensor& x, const Axes& axes, double correction,
-                                   bool keepdim);
-// A square root whose gradient at 0 is 0, as that of a norm is.
-Tensor root_of_sum(const Tensor& x);
-// abs(input) ** p, whose gradient at 0 is 0 too.
-extern const Elementwise guarded_power;
+// The sum of squared gaps from the mean over (count - correction), and its root.
+Tensor variance(const Tensor& x, const Axes& axes, double correction, bool keepdim);
+Tensor standard_deviation(const Tensor& x, const Axes& axes, double correction, bool keepdim);
+// (x - mean) / sqrt(biased variance + epsilon); without centring, the mean counts as 0.
+Tensor standardised(const Tensor& x, const Axes& axes, double epsilon, bool centres);
+
+// The p-norm of a - b, for a finite p other than 0. The graph keeps no differences.
+Tensor power_norm(const Tensor& a, const Operand& b, double p, const Axes& axes, bool keepdim);
 Tensor norm(const Tensor& x, double p, const Axes& axes, bool keepdim);
-// The norm of all the elements of several tensors.
+// The norm of all the elements of several tensors, in float64.
 Tensor total_norm(Inputs tensors, double p);
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdim);
 

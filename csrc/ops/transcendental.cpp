@@ -33,15 +33,16 @@ const Elementwise expm1{{"expm1", "input", Float, "exp(input) - 1, accurate near
 
 const Elementwise log{{"log", "input", Float, "The natural logarithm."},
                       Opcode::Log,
-                      [](Expr g, Expr x, Expr) { return chain(g, 1 / x); }};
+                      [](Expr g, Expr x, Expr) { return chain_over(g, x); }};
 
 const Elementwise log2{{"log2", "input", Float, "The logarithm to base 2."},
                        Opcode::Log2,
-                       [](Expr g, Expr x, Expr) { return chain(g, std::numbers::log2e / x); }};
+                       [](Expr g, Expr x, Expr) { return chain_over(g * std::numbers::log2e, x); }};
 
-const Elementwise log10{{"log10", "input", Float, "The logarithm to base 10."},
-                        Opcode::Log10,
-                        [](Expr g, Expr x, Expr) { return chain(g, std::numbers::log10e / x); }};
+const Elementwise log10{
+    {"log10", "input", Float, "The logarithm to base 10."},
+    Opcode::Log10,
+    [](Expr g, Expr x, Expr) { return chain_over(g * std::numbers::log10e, x); }};
 
 const Elementwise log1p{{"log1p", "input", Float, "log(1 + input), accurate near 0."},
                         Opcode::Log1p,
@@ -49,13 +50,13 @@ const Elementwise log1p{{"log1p", "input", Float, "log(1 + input), accurate near
 
 const Elementwise logit{{"logit", "input", Float, "log(input / (1 - input))."},
                         [](Expr p) { return log(p / (1 - p)); },
-                        [](Expr g, Expr p, Expr) { return chain(g, 1 / (p * (1 - p))); }};
+                        [](Expr g, Expr p, Expr) { return chain_over(g, p * (1 - p)); }};
 
 const Elementwise xlogy{
     {"xlogy", "input, other", Float, "input * log(other), and 0 where input is 0."},
     [](Expr a, Expr b) { return where(isnan(b), b, chain(a, log(b))); },
     [](Expr g, Expr a, Expr b, Expr) {
-      return Exprs{where(eq(a, 0) * (b <= 0), 0, chain(g, log(b))), chain(g, chain(a, 1 / b))};
+      return Exprs{where(eq(a, 0) * (b <= 0), 0, chain(g, log(b))), chain(g, chain_over(a, b))};
     }};
 
 const Elementwise logaddexp{
@@ -95,11 +96,11 @@ const Elementwise tan{{"tan", "input", Float, "The tangent."},
 
 const Elementwise asin{{"asin", "input", Float, "The inverse sine."},
                        Opcode::Asin,
-                       [](Expr g, Expr x, Expr) { return chain(g, rsqrt(1 - x * x)); }};
+                       [](Expr g, Expr x, Expr) { return chain(g, rsqrt((1 - x) * (1 + x))); }};
 
 const Elementwise acos{{"acos", "input", Float, "The inverse cosine."},
                        Opcode::Acos,
-                       [](Expr g, Expr x, Expr) { return chain(g, -rsqrt(1 - x * x)); }};
+                       [](Expr g, Expr x, Expr) { return chain(g, -rsqrt((1 - x) * (1 + x))); }};
 
 const Elementwise atan{{"atan", "input", Float, "The inverse tangent."},
                        Opcode::Atan,
@@ -108,8 +109,9 @@ const Elementwise atan{{"atan", "input", Float, "The inverse tangent."},
 const Elementwise atan2{{"atan2", "input, other", Float, "The angle of the point (other, input)."},
                         Opcode::Atan2,
                         [](Expr g, Expr a, Expr b, Expr) {
-                          const Expr radius2 = a * a + b * b, live = where(eq(radius2, 0), 0, g);
-                          return Exprs{chain(live, b / radius2), chain(live, -a / radius2)};
+                          const Expr radius = hypot(a, b), live = where(radius, g, 0);
+                          return Exprs{chain(live, b / radius / radius),
+                                       chain(live, -a / radius / radius)};
                         }};
 
 const Elementwise sinh{{"sinh", "input", Float, "The hyperbolic sine."},
@@ -122,14 +124,15 @@ const Elementwise cosh{{"cosh", "input", Float, "The hyperbolic cosine."},
 
 const Elementwise asinh{{"asinh", "input", Float, "The inverse hyperbolic sine."},
                         Opcode::Asinh,
-                        [](Expr g, Expr x, Expr) { return chain(g, rsqrt(x * x + 1)); }};
+                        [](Expr g, Expr x, Expr) { return chain_over(g, hypot(x, 1)); }};
 
-const Elementwise acosh{{"acosh", "input", Float, "The inverse hyperbolic cosine."},
-                        Opcode::Acosh,
-                        [](Expr g, Expr x, Expr) { return chain(g, rsqrt((x - 1) * (x + 1))); }};
+const Elementwise acosh{
+    {"acosh", "input", Float, "The inverse hyperbolic cosine."},
+    Opcode::Acosh,
+    [](Expr g, Expr x, Expr) { return chain_over(g, sqrt(x - 1) * sqrt(x + 1)); }};
 
 const Elementwise atanh{{"atanh", "input", Float, "The inverse hyperbolic tangent."},
                         Opcode::Atanh,
-                        [](Expr g, Expr x, Expr) { return chain(g, 1 / (1 - x * x)); }};
+                        [](Expr g, Expr x, Expr) { return chain_over(g, (1 - x) * (1 + x)); }};
 
 }  // namespace tg::ops

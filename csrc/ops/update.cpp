@@ -38,9 +38,11 @@ std::shared_ptr<const Program> cached_program(const Formula& formula,
   if (found != cache.end()) {
     cache.splice(cache.begin(), cache, found);
   } else {
+    const auto program = std::make_shared<Program>(formula.compile(results));
+    program->flushes_subnormals = true;
     cache.push_front({{formula.terms().begin(), formula.terms().end()},
                       {results.begin(), results.end()},
-                      std::make_shared<Program>(formula.compile(results))});
+                      program});
     if (cache.size() > kCachedPrograms) {
       jit::keep_until_idle(cache.back().program);
       cache.pop_back();

@@ -80,7 +80,7 @@ def test_optimizers_that_are_more_than_a_formula(name):
 
         yield jit(optimizer.step)(closure), weight
 
-    assert_like_cpu(scenario, tolerance=2e-2 if name == "Muon" else 1e-3)  # Muon uses bfloat16.
+    assert_like_cpu(scenario, tolerance=1e-3)
 
 
 def gradients_of(module, *inputs):

@@ -166,9 +166,10 @@ def test_python_threads_compute_side_by_side():
     assert shared.grad.unique().tolist() == [50_000]
 
 
-def test_subnormal_results_are_flushed_but_pythons_own_still_work():
+def test_products_flush_subnormals_and_leave_no_thread_doing_so():
     with threads(3):
-        assert not (tg.full((200_000,), 1e-30) * 1e-10).any()
+        assert not (tg.full((300, 300), 1e-30) @ tg.full((300, 300), 1e-14)).any()
+        assert (tg.full((200_000,), 1e-30) * 1e-10).all()
     smallest_normal = sys.float_info.min
     assert smallest_normal / 4 > 0 and smallest_normal / 4 * 4 == smallest_normal
 

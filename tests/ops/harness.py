@@ -12,6 +12,7 @@ from tinygrad_like import _C
 
 TOLERANCE = {"float64": 1e-10, "float32": 1e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
 FLOAT32_GRADIENT_TOLERANCE = 1e-4
+OPERAND_ROUNDING = 2e-6  # a few units in the last place of a float32 from 4 to 8
 
 
 def for_each(ops):
@@ -85,19 +86,21 @@ class Run:
 
     def expected(self):
         """The reference's results, each with the name of the dtype that the op should give."""
-        results = self._reference(as_floats=False)
+        results = self.reference_on(self.values)
         if "float" not in self.dtype and any(r.dtype.kind == "f" for r in results):
-            results = self._reference(as_floats=True)  # NumPy takes exp of a uint8 in float16
+            results = self.reference_on(self.values, as_floats=True)  # Else exp(uint8) is float16.
         results = [r.astype(np.int64) if r.dtype == np.uint64 else r for r in results]
         floating = self.dtype if "float" in self.dtype else "float32"
         names = [floating if r.dtype.kind == "f" else r.dtype.name for r in results]
         return list(zip(results, names, strict=True))
 
-    def _reference(self, as_floats):
+    def reference_on(self, variables, as_floats=False):
+        remaining = iter(variables)
+
         def convert(value):
             if isinstance(value, Operand):
-                values = value.values(self.values_dtype)
-                return values.astype(np.float64) if as_floats else values
+                values = value.values(self.values_dtype) if value.constant else next(remaining)
+                return values.astype(np.float64) if as_floats else values.copy()
             if value is DTYPE:
                 return "float64" if "float" in self.dtype else self.dtype
             return value
@@ -157,12 +160,19 @@ def quiet_numpy():
 
 
 def assert_close(actual, expected, tolerance, context=""):
-    """Equal to within `tolerance` of each value plus that of a typical value (at least 1)."""
+    """Equal to within `tolerance` of each value plus that of a typical value.
+
+    A few values, or ones that all vanish, may be small only because operands of order 1 cancelled.
+    Those alone are also allowed the rounding of such operands.
+    """
     assert actual.shape == expected.shape, f"shape {actual.shape}, not {expected.shape}: {context}"
     if np.array_equal(actual, expected):
         return
     magnitudes = np.abs(expected[np.isfinite(expected)].astype(np.float64))
-    atol = tolerance * max(1.0, magnitudes.mean() if magnitudes.size else 0.0)
+    typical = magnitudes.mean() if magnitudes.size else 0.0
+    rounding = min(tolerance / 5, OPERAND_ROUNDING)
+    may_have_cancelled = magnitudes.size < 16 or typical < rounding
+    atol = max(tolerance * typical, rounding if may_have_cancelled else 0)
     if not np.allclose(actual, expected, tolerance, atol, equal_nan=True):
         np.testing.assert_allclose(actual, expected, tolerance, atol, err_msg=str(context))
 

@@ -22,7 +22,8 @@ def special_values(dtype):
     info = np.finfo(dtype)
     whole = 2.0**info.nmant  # from here on every float is an integer
     extreme = (info.tiny, 1e-30, 1e-10, 1 - info.epsneg, whole / 2 + 0.5, whole + 1, 1e30, info.max)
-    positive = np.array([*ORDINARY, *extreme, np.inf], dtype)
+    subnormal = (info.smallest_subnormal, info.tiny / 100)
+    positive = np.array([*ORDINARY, *subnormal, *extreme, np.inf], dtype)
     return np.concatenate([positive, -positive, [np.nan]])
 
 
@@ -44,7 +45,7 @@ def call_on(op, operands):
 def check_elementwise(op, columns, dtype):
     tensors = [tg.tensor(column, dtype=getattr(tg, dtype)) for column in columns]
     actual = to_numpy(call_on(op, tensors).apply(native(op.name)))
-    tiny = float(np.finfo(dtype).tiny)  # smaller results are flushed to zero
+    tiny = 4 * float(np.finfo(dtype).smallest_subnormal)
     slack = op.slack * RELATIVE_ERROR[dtype] / RELATIVE_ERROR["float32"]
     with quiet_numpy():
         exact = call_on(op, columns).apply(op.reference)

@@ -24,7 +24,7 @@ def test_an_unknown_instruction_set_is_refused():
 
 @pytest.mark.parametrize("isa", [isa for isa in _C.cpu_isas() if isa != _C.cpu_isa()])
 def test_kernels_of_the_other_instruction_sets(isa):
-    names = ("kernels", "accuracy", "layout_paths", "order", "long_lines")
+    names = ("kernels", "accuracy", "layout_paths", "order", "long_lines", "extremes")
     files = [HERE / f"test_op_{name}.py" for name in names]
     # How work is split among threads, and the scalar loops, are the same in every build.
     chosen = "not threads and not other_dtypes and not expanded"

@@ -7,6 +7,7 @@
 #include "core/small_vector.h"
 #include "cpu/convolution_plan.h"
 #include "cpu/kernels/gemm.h"
+#include "cpu/kernels/long_sums.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/kernels/winograd.h"
 #include "cpu/run.h"
@@ -73,7 +74,7 @@ class Destination {
     if (!epilogue_) return;
     SmallVector<Block, 16> blocks{Block::of(sums, plan_.filters)};
     for (const Block& block : blocks_) blocks.push_back(block.at(first / plan_.filters, 0));
-    map_block(*epilogue_, kDTypeOf<T>, blocks.data(), pixels, plan_.filters);
+    run_epilogue(*epilogue_, kDTypeOf<T>, blocks.data(), pixels, plan_.filters);
   }
 
  private:
@@ -296,7 +297,10 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db,
   const bool by_tiles = std::is_same_v<T, float> && may_use_tiles && winograd::suits(plan);
   const int64_t most_parts =
       by_tiles ? int64_t(std::bit_floor(uint64_t(plan.pieces / 4))) : plan.pieces;
-  const int64_t parts = std::clamp<int64_t>(std::min(most_parts, (1 << 19) / size), 1, tasks);
+  // A part is summed in T, so it must not be long.
+  const int64_t parts =
+      std::max(std::clamp<int64_t>(std::min(most_parts, (1 << 19) / size), 1, tasks),
+               plan.pieces / kPartsInARun & ~1);
   const int64_t slices =
       std::clamp<int64_t>(std::min(tasks / parts, plan.depth / (by_tiles ? 9 * 64 : 96)), 1, 8);
   const Scratch<T> sums(parts * size);
@@ -347,10 +351,8 @@ void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db,
 
   // Add up the parts, and put each channel's taps back together.
   const auto total_of = [&](int64_t row, T* total) {
+    add_parts(&sums[row * filters], filters, parts, size);
     std::copy_n(&sums[row * filters], filters, total);
-    for (int64_t part = 1; part < parts; ++part) {
-      map_row(filters, total, std::plus<>(), total, &sums[part * size + row * filters]);
-    }
   };
   if (db) total_of(plan.depth, db);
   constexpr int64_t kBand = 64;

@@ -2,6 +2,8 @@
 // tile of the result in registers and one more subtraction in each step.
 #include "core/loop_nest.h"
 #include "cpu/block.h"
+#include "cpu/kernels/long_sums.h"
+#include "cpu/kernels/rescaling.h"
 #include "cpu/kernels/simd.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -53,6 +55,36 @@ TG_INLINE void add_tile(const Operands& at, int64_t rows, int64_t columns, int64
   });
 }
 
+// The distance between a row of `left` and a column of `right`, summed in this unit.
+template <class T>
+[[gnu::noinline]] T rescaled_distance(const Block& left, const Block& right, int64_t depth,
+                                      T unit) {
+  double total = 0;
+  for (int64_t step = 0; step < depth; ++step) {
+    const T gap = (left.element<T>(0, step) - right.element<T>(step, 0)) * unit;
+    total += gap * gap;
+  }
+  return T(std::sqrt(total) / unit);
+}
+
+// Turns the sums of squares of up to `kWidth` columns into distances.
+template <class T>
+void take_roots(const Operands& at, int64_t rows, int64_t columns, int64_t depth) {
+  for (int64_t row = 0; row < rows; ++row) {
+    T* out = &at.out.element<T>(row, 0);
+    for_vectors<T>(columns, [&](int64_t first, int64_t n) TG_LAMBDA {
+      const Vec<T> sums = load(out + first, n, T(1));
+      if (all((sums >= kSmallestSumOfSquares<T>)&(sums < kInfinity<T>)))
+        return store(out + first, sqrt(sums), n);
+      for (int64_t c = first; c < first + n; ++c) {
+        const T unit = unit_for<T>(out[c], true);
+        out[c] = unit == 1 ? std::sqrt(out[c])
+                           : rescaled_distance(at.left.at(row, 0), at.right.at(0, c), depth, unit);
+      }
+    });
+  }
+}
+
 // For up to `kBand` rows and `kWidth` columns.
 template <class T, bool kWeighs>
 void fill_band(const Operands& at, int64_t rows, int64_t columns, int64_t depth) {
@@ -60,15 +92,19 @@ void fill_band(const Operands& at, int64_t rows, int64_t columns, int64_t depth)
   alignas(64) T panel[kSteps * kWidth<T>], centres[kWeighs ? kBand * kWidth<T> : 1];
   if (columns < kWidth<T>) std::fill_n(panel, std::min(kSteps, depth) * kWidth<T>, 0);
   if (kWeighs) copy_block(rows, columns, at.centres, Block::of(centres, kWidth<T>));
+  LongSums<T> sums(at.out, rows, columns, ceil_div(depth, kSteps));
   for (int64_t first = 0; first < std::max<int64_t>(depth, 1); first += kSteps) {
+    const bool is_first = sums.start_part();
     const int64_t steps = std::min(kSteps, depth - first);
     copy_block(steps, columns, at.right.at(first, 0), Block::of(panel, kWidth<T>));
     for (int64_t row = 0; row < rows; row += kRows) {
       const Block own = Block::of(centres + kWeighs * row * kWidth<T>, kWidth<T>);
       add_tile<T, kWeighs, kRows>({at.left.at(row, first), {}, own, at.out.at(row, 0)}, rows - row,
-                                  columns, steps, panel, first == 0);
+                                  columns, steps, panel, is_first);
     }
   }
+  sums.finish();
+  if (!kWeighs) take_roots<T>(at, rows, columns, depth);
 }
 
 template <bool kWeighs>
@@ -101,12 +137,12 @@ void sum_over_pairs(const View& left, const View& b, const View* centres, const 
 }  // namespace
 
 template <>
-void run(const kernel::SquaredDistances&, Views inputs, Views outputs) {
+void run(const kernel::Distances&, Views inputs, Views outputs) {
   sum_over_pairs<false>(*inputs[0], *inputs[1], nullptr, *outputs[0]);
 }
 
 template <>
-void run(const kernel::SquaredDistancesBackward&, Views inputs, Views outputs) {
+void run(const kernel::DistancesBackward&, Views inputs, Views outputs) {
   sum_over_pairs<true>(*inputs[2], *inputs[1], inputs[0], *outputs[0]);
 }
 

@@ -85,7 +85,7 @@ void add_all(LoopTable& table) {
   LOOP(Trunc, (V x), trunc(x) | (x & V(T(-0.0))));
   LOOP(Sqrt, (V x), sqrt(x));
   LOOP(Expm1, (V x), math::expm1(x));
-  LOOP(Log, (V x), log(x));
+  LOOP(Log, (V x), math::log(x));
   LOOP(Log1p, (V x), select(x == V(0), x, log1p(x)));
   LOOP(Sin, (V x), sin(x));
   LOOP(Cos, (V x), cos(x));

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "cpu/kernels/long_sums.h"
 #include "cpu/kernels/tile.h"
 #include "cpu/parallel.h"
 
@@ -107,15 +108,18 @@ void multiply_block(int64_t m, int64_t n, int64_t depth, Matrix<T> a, Panels<T> 
 
 // Calls `body(step, depth, column, width, addend)` for blocks of B that fit the L2 cache.
 template <class T, class Body>
-void for_blocks(int64_t n, int64_t k, Matrix<T> c, Matrix<T> addend, const Body& body) {
+void for_blocks(int64_t m, int64_t n, int64_t k, Matrix<T> c, Matrix<T> addend, const Body& body) {
   if (k <= kDepth && n <= kPanelWidth<T>) return body(0, k, 0, n, addend);
   const int64_t depth = block_depth(k), width = block_columns<T>(k);
   for (int64_t column = 0; column < n; column += width) {
+    const int64_t columns = std::min(width, n - column);
+    LongSums<T> sums(c.at(0, column).block(), m, columns, k > kDepth ? ceil_div(k, depth) : 1);
     int64_t step = 0;
     do {
-      body(step, std::min(depth, k - step), column, std::min(width, n - column),
-           (step ? c : addend).at(0, column));
+      const Matrix<T> start = !sums.start_part() ? c : step ? Matrix<T>() : addend;
+      body(step, std::min(depth, k - step), column, columns, start.at(0, column));
     } while ((step += depth) < k);
+    sums.finish();
   }
 }
 
@@ -163,7 +167,7 @@ void pack_into(int64_t k, int64_t n, Matrix<T> b, Panels<T> panels) {
 template <class T>
 void multiply_panels(int64_t m, int64_t n, int64_t k, Matrix<T> a, Panels<T> b, Matrix<T> c,
                      Matrix<T> addend) {
-  for_blocks(n, k, c, addend,
+  for_blocks(m, n, k, c, addend,
              [&](int64_t step, int64_t depth, int64_t column, int64_t width, Matrix<T> start) {
                multiply_block(m, width, depth, a.at(0, step), b.at(step, column), c.at(0, column),
                               start);
@@ -176,7 +180,7 @@ void multiply(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<
   if (reads_in_place(m, n, k, b)) {
     return multiply_panels(m, n, k, a, {b.data, b.row_stride, kPanelWidth<T>}, c, addend);
   }
-  for_blocks(n, k, c, addend,
+  for_blocks(m, n, k, c, addend,
              [&](int64_t step, int64_t depth, int64_t column, int64_t width, Matrix<T> start) {
                const Scratch<T> packed(packed_size<T>(depth, width));
                const Panels<T> panels =

@@ -5,6 +5,7 @@
 #include "core/index_limits.h"
 #include "core/loop_nest.h"
 #include "cpu/block.h"
+#include "cpu/kernels/crowds.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
@@ -13,14 +14,23 @@ namespace {
 
 constexpr int64_t kChunk = 512;
 
+// Lets the compiler see the usual step.
+template <class Body>
+void for_step(int64_t step, const Body& body) {
+  step == 1 ? body(Step<1>()) : body(step);
+}
+
 // Works out where the slices lie.
 class Offsets {
  public:
-  Offsets(const kernel::Gather& attributes, const View& indexed, const View& listed, Views indices)
+  // With `strides`, the slices lie in a copy of `indexed` that has those.
+  Offsets(const kernel::Gather& attributes, const View& indexed, const View& listed, Views indices,
+          const Dims* strides = nullptr)
       : shape(listed.shape.first(listed.ndim() - indexed.ndim() + int(indices.size()))),
         attributes_(attributes),
         indexed_(indexed),
         listed_(listed),
+        strides_(strides ? *strides : indexed.strides),
         indices_(indices) {
     const auto is_given = [](const View* index) { return index != nullptr; };
     if (std::ranges::count_if(indices, is_given) == 1)
@@ -94,6 +104,13 @@ class Offsets {
     }
   }
 
+  // The most slices that could go to one place.
+  int64_t most_repeats() const {
+    int64_t repeats = 1;
+    for (int axis = 0; axis < shape.size(); ++axis) repeats *= is_own(axis) ? 1 : shape[axis];
+    return repeats;
+  }
+
   // The axis to share among threads: the first long one, or else the longest; -1 if there is none.
   // Writes along an axis without an index can never meet.
   int axis_to_share(bool writes) const {
@@ -112,15 +129,9 @@ class Offsets {
 
   int64_t stride(size_t operand, int axis) const {
     if (operand == kListed) return listed_.strides[axis];
-    if (operand == kOwn) return is_own(axis) ? indexed_.strides[axis] : 0;
+    if (operand == kOwn) return is_own(axis) ? strides_[axis] : 0;
     const View* index = indices_[operand - 2];
     return index ? broadcast_stride(*index, axis, shape.size()) : 0;
-  }
-
-  // Lets the compiler see the usual step.
-  template <class Body>
-  static void for_step(int64_t step, const Body& body) {
-    step == 1 ? body(Step<1>()) : body(step);
   }
 
   struct Run {
@@ -130,7 +141,7 @@ class Offsets {
   bool visit_by_one_index(int64_t count, const auto& run_of, const auto visit) const {
     const Run own = run_of(kOwn), listed = run_of(kListed), index = run_of(only_index_ + 2);
     const int64_t* values = indices_[only_index_]->data<int64_t>() + index.first;
-    const int64_t size = indexed_.shape[only_index_], stride = indexed_.strides[only_index_];
+    const int64_t size = indexed_.shape[only_index_], stride = strides_[only_index_];
     const int64_t wrap = attributes_.wraps_negatives ? size : 0;
     const auto visit_all = [=](auto step, auto listed_step, auto own_step, auto stride) {
 #pragma GCC unroll 4
@@ -169,7 +180,7 @@ class Offsets {
 
   bool add_index(int axis, const int64_t* values, int64_t step, int64_t count,
                  int64_t* __restrict offsets) const {
-    const int64_t size = indexed_.shape[axis], stride = indexed_.strides[axis];
+    const int64_t size = indexed_.shape[axis], stride = strides_[axis];
     const int64_t wrap = attributes_.wraps_negatives ? size : 0;
     uint64_t farthest = 0;
     for_step(step, [&](auto step) {
@@ -184,13 +195,15 @@ class Offsets {
 
   const kernel::Gather& attributes_;
   const View &indexed_, &listed_;
+  const Dims& strides_;
   Views indices_;
   int only_index_ = -1;  // Which one is not null, if the others are.
 };
 
 // For slices of one element, whose offsets would be far larger than the data if they were stored.
-template <class T, class Move>
-void move_elements(const Offsets& offsets, bool writes, T* indexed, T* listed, const Move& move) {
+template <class Indexed, class Listed, class Move>
+void move_elements(const Offsets& offsets, bool writes, Indexed* indexed, Listed* listed,
+                   const Move& move) {
   const int axis = offsets.axis_to_share(writes);
   const int64_t size = axis < 0 ? 1 : offsets.shape[axis];
   // A last axis is cut only once for each thread, so that runs stay long.
@@ -269,6 +282,33 @@ class Slices {
         move_runs(indexed, listed, task / owners, 0, count_, move, [=](int64_t offset) {
           return (uint64_t(offset) * 0x9E3779B97F4A7C15 >> 32) * owners >> 32 == owner;
         });
+      }
+    });
+  }
+
+  // Adds the slices that go to crowded places, in double, and leaves the others for `write`.
+  void add_crowds(float* indexed, const float* listed) {
+    const std::vector<Crowd> crowds =
+        take_crowds(indexed_offsets_.data(), listed_offsets_.data(), count_);
+    const int64_t bands = ceil_div(run_.size, kChunk), parts = rest_.count() * bands;
+    const int64_t a_step = run_.strides[0], b_step = run_.strides[1];
+    const int64_t work = kMostPlainAdditions * (2 * std::min(run_.size, kChunk) + 16);
+    parallel_for(std::ssize(crowds) * parts, work, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const Crowd& crowd = crowds[task / parts];
+        const int64_t outer = task % parts / bands, start = task % bands * kChunk,
+                      length = std::min(kChunk, run_.size - start);
+        float* place = indexed + crowd.place + rest_.offset(0, outer) + start * a_step;
+        const float* first = listed + rest_.offset(1, outer) + start * b_step;
+        alignas(64) double totals[kChunk];
+        std::fill_n(totals, length, 0);
+        for_step(b_step, [&](auto step) {
+          for (int64_t offset : crowd.values) {
+            for (int64_t j = 0; j < length; ++j) totals[j] += first[offset + j * step];
+          }
+        });
+        for (int64_t j = 0; j < length; ++j)
+          place[j * a_step] = float(place[j * a_step] + totals[j]);
       }
     });
   }
@@ -361,6 +401,45 @@ void pair_up(const kernel::Gather& attributes, const View& indexed, const View& 
   }
 }
 
+// Single elements that outnumber their places go into a copy of those in double.
+void add_elements_in_double(const kernel::Scatter& scatter, const View& out, const View& values,
+                            Views indices) {
+  const Scratch<double> totals(out.numel());
+  const Dims strides = strides_like(out.shape, out.strides);
+  LoopNest nest(2);
+  for (int64_t axis : memory_order(out))
+    nest.add_loop(out.shape[axis], [&](size_t i) { return (i ? strides : out.strides)[axis]; });
+  const LoopNest::Loop columns = nest.pop_loop(), rows = nest.pop_loop();
+  const auto copy = [&](bool is_back) {
+    for (int64_t i = 0; i < nest.count(); ++i) {
+      const Block blocks[] = {
+          Block::of(out.data<float>() + nest.offset(0, i), rows.strides[0], columns.strides[0]),
+          Block::of(&totals[nest.offset(1, i)], rows.strides[1], columns.strides[1])};
+      copy_block(rows.size, columns.size, blocks[is_back], blocks[!is_back]);
+    }
+  };
+  copy(false);
+  move_elements(Offsets(scatter, out, values, indices, &strides), true, totals.data(),
+                values.data<float>(), [](double& total, float value) { total += value; });
+  copy(true);
+}
+
+// Says whether so many float32 values could meet that it added them here, with more care.
+bool try_adding_crowds(const kernel::Scatter& scatter, const View& out, const View& values,
+                       Views indices) {
+  if (out.dtype != DType::Float32 || values.numel() <= kMostPlainAdditions) return false;
+  const Offsets offsets(scatter, out, values, indices);
+  if (offsets.most_repeats() <= kMostPlainAdditions || out.numel() == 0) return false;
+  if (values.numel() == offsets.shape.product() && out.numel() <= 2 * values.numel()) {
+    add_elements_in_double(scatter, out, values, indices);
+  } else {
+    Slices slices(offsets, out, values, int(indices.size()), true);
+    slices.add_crowds(out.data<float>(), values.data<float>());
+    slices.write(out.data<float>(), values.data<float>(), Add<float>());
+  }
+  return true;
+}
+
 // A small lookup in a vector or a matrix by a vector of indices needs no plan. Says if it was one.
 template <class T>
 bool look_up(const kernel::Gather& gather, const View& table, const View& index, const View& out) {
@@ -415,7 +494,7 @@ void run(const kernel::Scatter& scatter, Views inputs, Views outputs) {
     with_bits_type(out.dtype, [&]<class T> { put.template operator()<T>(Write<T>()); });
   } else if (out.dtype == DType::Bool) {
     put.operator()<uint8_t>(Add<uint8_t, std::bit_or<>>());
-  } else {
+  } else if (!try_adding_crowds(scatter, out, *inputs[0], inputs.subspan(1))) {
     with_compute_type(out.dtype, [&]<class T> { put.template operator()<T>(Add<T>()); });
   }
 }

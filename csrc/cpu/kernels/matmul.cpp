@@ -4,6 +4,7 @@
 
 #include "core/loop_nest.h"
 #include "cpu/kernels/gemm.h"
+#include "cpu/kernels/long_sums.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -126,7 +127,7 @@ void deliver(const Product<T>& p, int64_t row, int64_t column, int64_t m, int64_
   if (!p.epilogue) return copy_block(m, n, sums, p.c.at(row, column).block());
   SmallVector<Block, 16> blocks{sums};
   for (const Block& extra : p.extras) blocks.push_back(extra.at(row, column));
-  map_block(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
+  run_epilogue(*p.epilogue, kDTypeOf<T>, blocks.data(), m, n);
 }
 
 // One block of C. `panels` are its columns of B, if they are packed.
@@ -211,8 +212,7 @@ bool try_sharing_depth(const Product<T>& p) {
                  for (int64_t row = begin * band; row < end * band; row += band) {
                    const int64_t rows = std::min(band, p.m - row);
                    T* total = &sums[row * p.n];
-                   for (int64_t part = 1; part < parts; ++part)
-                     map_row(rows * p.n, total, std::plus<>(), total, total + part * size);
+                   add_parts(total, rows * p.n, parts, size);
                    deliver(p, row, 0, rows, p.n, Block::of(total, p.n));
                  }
                });

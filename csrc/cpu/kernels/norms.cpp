@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/kernels/moments.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -81,6 +82,63 @@ void map_columns(int64_t rows, int64_t columns, T* out, const Value& value) {
   });
 }
 
+template <class T>
+TG_INLINE Standardiser<T> measure_row(const kernel::LayerNorm& norm, const T* x, int64_t length) {
+  Moments<T> moments;
+  const auto mean_of = [&](const auto& term) TG_LAMBDA {
+    return row_sum<T, double>(length,
+                              [&](int64_t i, int64_t n) TG_LAMBDA {
+                                const Vec<T> value = term(load(x + i, n));
+                                return n == kLanes<T> ? value
+                                                      : select(first_lanes<T>(n), value, Vec<T>(0));
+                              }) /
+           double(length);
+  };
+  const auto gap = [&](Vec<T> value)
+                       TG_LAMBDA { return gap_of<T>(value, moments.unit, moments.mean); };
+  do {
+    if (norm.centres)
+      moments.mean = T(mean_of([&](Vec<T> value) TG_LAMBDA { return value * moments.unit; }));
+    moments.mean_square = mean_of([&](Vec<T> value) TG_LAMBDA { return gap(value) * gap(value); });
+  } while (moments.rescale(norm.epsilon));
+  if (moments.needs_mean_gap()) moments.mean_gap = mean_of(gap);
+  return moments.standardiser(norm.epsilon);
+}
+
+// Fills in the moments of each column.
+template <class T>
+void measure_columns(const T* x, int64_t rows, int64_t columns, double epsilon,
+                     Moments<T>* moments) {
+  const Scratch<T> units(columns), means(columns);
+  const Scratch<double> totals(columns);
+  // Leaves the mean of each column's gaps, or of their squares, in `totals`.
+  const auto average = [&](auto squares) {
+    for (int64_t c = 0; c < columns; ++c) units[c] = moments[c].unit, means[c] = moments[c].mean;
+    sum_over_rows<T>(rows, round_up(columns, 16), columns, totals.data(),
+                     [&](int64_t first, int64_t count, T* sums) {
+                       add_column_sums(
+                           count, columns, sums, [&](int64_t row, int64_t c, int64_t n) TG_LAMBDA {
+                             const Vec<T> gap = gap_of<T>(load(x + (first + row) * columns + c, n),
+                                                          load(&units[c], n), load(&means[c], n));
+                             return squares ? gap * gap : gap;
+                           });
+                     });
+    for (int64_t c = 0; c < columns; ++c) totals[c] /= double(rows);
+  };
+  const std::span all(moments, columns);
+  std::ranges::fill(all, Moments<T>());
+  do {
+    for (Moments<T>& own : all) own.mean = 0;
+    average(std::false_type());
+    for (int64_t c = 0; c < columns; ++c) moments[c].mean = T(totals[c]);
+    average(std::true_type());
+    for (int64_t c = 0; c < columns; ++c) moments[c].mean_square = totals[c];
+  } while (std::ranges::count_if(all, [&](Moments<T>& own) { return own.rescale(epsilon); }));
+  if (std::ranges::none_of(all, &Moments<T>::needs_mean_gap)) return;
+  average(std::false_type());
+  for (int64_t c = 0; c < columns; ++c) moments[c].mean_gap = totals[c];
+}
+
 }  // namespace
 
 template <>
@@ -88,23 +146,15 @@ void run(const kernel::LayerNorm& norm, Views inputs, Views outputs) {
   const int64_t rows = outputs[1]->shape[0], length = inputs[0]->numel() / rows;
   with_float_type(inputs[0]->dtype, [&]<class T> {
     const T *weight = data_or_null<T>(inputs[1]), *bias = data_or_null<T>(inputs[2]);
-    T* statistics = outputs[1]->data<T>();
+    Standardiser<T>* statistics = standardisers_in<T>(*outputs[1]);
     parallel_for(rows, 3 * length + 200, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         const T* x = inputs[0]->data<T>() + row * length;
         T* y = outputs[0]->data<T>() + row * length;
-        const auto element = [&](int64_t i, int64_t n) TG_LAMBDA { return load(x + i, n); };
-        const T mean = norm.centres ? row_sum<T>(length, element) / T(length) : 0;
-        const T squares = row_sum<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
-          const Vec<T> gap = load(x + i, n, mean) - mean;
-          return gap * gap;
-        });
-        const T scale = 1 / std::sqrt(squares / T(length) + T(norm.epsilon));
-        statistics[2 * row] = mean;
-        statistics[2 * row + 1] = scale;
+        const Standardiser<T> standardised = statistics[row] = measure_row(norm, x, length);
         for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
           store(y + i,
-                fma((element(i, n) - mean) * scale, load_or<T>(weight, i, n, 1),
+                fma(standardised(load(x + i, n)), load_or<T>(weight, i, n, 1),
                     load_or<T>(bias, i, n, 0)),
                 n);
         });
@@ -117,7 +167,8 @@ template <>
 void run(const kernel::LayerNormBackward& norm, Views inputs, Views outputs) {
   const int64_t rows = inputs[3]->shape[0], length = inputs[0]->numel() / rows;
   with_float_type(inputs[0]->dtype, [&]<class T> {
-    const T *weight = data_or_null<T>(inputs[2]), *statistics = inputs[3]->data<T>();
+    const T* weight = data_or_null<T>(inputs[2]);
+    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[3]);
     T* dx = data_or_null<T>(outputs[0]);
     const bool has_parameters = outputs[1] || outputs[2];
     const Scratch<double> totals(has_parameters ? 2 * length : 0);
@@ -127,9 +178,10 @@ void run(const kernel::LayerNormBackward& norm, Views inputs, Views outputs) {
           for (int64_t row = first; row < first + count; ++row) {
             const T *g = inputs[0]->data<T>() + row * length,
                     *x = inputs[1]->data<T>() + row * length;
-            const T mean = statistics[2 * row], scale = statistics[2 * row + 1];
+            const Standardiser<T> standardised = statistics[row];
+            const T scale = standardised.slope();
             const auto z = [&](int64_t i, int64_t n)
-                               TG_LAMBDA { return (load(x + i, n, mean) - mean) * scale; };
+                               TG_LAMBDA { return standardised(load(x + i, n, *x)); };
             const auto u = [&](int64_t i, int64_t n)
                                TG_LAMBDA { return load(g + i, n) * load_or<T>(weight, i, n, 1); };
             const T mean_u = norm.centres ? row_sum<T>(length, u) / T(length) : 0;
@@ -157,50 +209,45 @@ void run(const kernel::BatchNorm& norm, Views inputs, Views outputs) {
   with_float_type(inputs[0]->dtype, [&]<class T> {
     const T *x = inputs[0]->data<T>(), *weight = data_or_null<T>(inputs[1]),
             *bias = data_or_null<T>(inputs[2]);
-    T *mean = outputs[1]->data<T>(), *variance = outputs[2]->data<T>();
-    const Scratch<double> totals(channels);
-    const auto column_means = [&](T* means, const auto& term) {
-      sum_over_rows<T>(rows, round_up(channels, 16), channels, totals.data(),
-                       [&](int64_t first, int64_t count, T* sums) {
-                         add_column_sums(count, channels, sums,
-                                         [&](int64_t row, int64_t c, int64_t n) TG_LAMBDA {
-                                           return term(load(x + (first + row) * channels + c, n), c,
-                                                       n);
-                                         });
-                       });
-      for (int64_t c = 0; c < channels; ++c) means[c] = T(totals[c] / double(rows));
-    };
-    column_means(mean, [](Vec<T> value, int64_t, int64_t) TG_LAMBDA { return value; });
-    column_means(variance, [&](Vec<T> value, int64_t c, int64_t n) TG_LAMBDA {
-      const Vec<T> gap = value - load(mean + c, n);
-      return gap * gap;
-    });
-    const PerColumn<T> centre(channels, [&](int64_t c) { return mean[c]; });
-    const PerColumn<T> shift(channels, [&](int64_t c) { return bias ? bias[c] : 0; });
-    const PerColumn<T> scale(channels, [&](int64_t c) {
-      return (weight ? weight[c] : 1) / std::sqrt(variance[c] + T(norm.epsilon));
-    });
+    Standardiser<T>* statistics = standardisers_in<T>(*outputs[3]);
+    const Scratch<Moments<T>> moments(channels);
+    measure_columns(x, rows, channels, norm.epsilon, moments.data());
+    for (int64_t c = 0; c < channels; ++c) {
+      const T unit = moments[c].unit;
+      statistics[c] = moments[c].standardiser(norm.epsilon);
+      outputs[1]->data<T>()[c] = statistics[c].mean / unit;
+      outputs[2]->data<T>()[c] = T(moments[c].variance() / unit / unit);
+    }
+    const auto gain = [&](int64_t c) { return weight ? weight[c] : 1; };
+    const PerColumn<T> unit(channels, [&](int64_t c) { return statistics[c].unit; });
+    const PerColumn<T> centre(channels, [&](int64_t c) { return statistics[c].mean; });
+    const PerColumn<T> scale(channels, [&](int64_t c) { return gain(c) * statistics[c].scale; });
+    const PerColumn<T> shift(
+        channels, [&](int64_t c) { return gain(c) * statistics[c].offset + (bias ? bias[c] : 0); });
     map_columns(rows, channels, outputs[0]->data<T>(),
-                [x, centre = centre.data(), scale = scale.data(), shift = shift.data()](
-                    int64_t at, int64_t c, int64_t n) TG_LAMBDA {
-                  return fma(load(x + at, n) - load(centre + c, n), load(scale + c, n),
-                             load(shift + c, n));
+                [x, unit = unit.data(), centre = centre.data(), scale = scale.data(),
+                 shift = shift.data()](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
+                  return fma(gap_of<T>(load(x + at, n), load(unit + c, n), load(centre + c, n)),
+                             load(scale + c, n), load(shift + c, n));
                 });
   });
 }
 
 template <>
-void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
+void run(const kernel::BatchNormBackward&, Views inputs, Views outputs) {
   const int64_t channels = inputs[0]->shape[1], rows = inputs[0]->numel() / channels;
   with_float_type(inputs[0]->dtype, [&]<class T> {
     const T *g = inputs[0]->data<T>(), *x = inputs[1]->data<T>(),
             *weight = data_or_null<T>(inputs[2]);
-    const T *mean = inputs[3]->data<T>(), *variance = inputs[4]->data<T>();
+    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[3]);
+    const PerColumn<T> unit(channels, [&](int64_t c) { return statistics[c].unit; });
+    const PerColumn<T> centre(channels, [&](int64_t c) { return statistics[c].mean; });
+    const T *units = unit.data(), *means = centre.data();
     const Scratch<double> totals(2 * channels);
     sum_over_rows<T>(rows, 2 * round_up(channels, 16), 2 * channels, totals.data(),
                      [&](int64_t first, int64_t count, T* sums) {
                        for_vectors<T>(channels, [=](int64_t c, int64_t n) TG_LAMBDA {
-                         const Vec<T> centre = load(mean + c, n);
+                         const Vec<T> unit = load(units + c, n), mean = load(means + c, n);
                          Vec<T> products(0), gradients(0);
                          for (int64_t at = first * channels + c; at < (first + count) * channels;
                               at += channels) {
@@ -208,30 +255,31 @@ void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
                            __builtin_prefetch(g + at + count * channels, 0, 2);
                            __builtin_prefetch(x + at + count * channels, 0, 2);
                            const Vec<T> gradient = load(g + at, n);
-                           products = fma(gradient, load(x + at, n) - centre, products);
+                           products =
+                               fma(gradient, gap_of<T>(load(x + at, n), unit, mean), products);
                            gradients += gradient;
                          }
                          store(sums + c, products, n);
                          store(sums + channels + c, gradients, n);
                        });
                      });
-    const Scratch<double> inverse(channels);
     for (int64_t c = 0; c < channels; ++c)
-      totals[c] *= inverse[c] = 1 / std::sqrt(double(variance[c]) + norm.epsilon);
+      totals[c] = totals[c] * statistics[c].scale + totals[channels + c] * statistics[c].offset;
     store_totals<T>(totals.data(), outputs[1]);
     store_totals<T>(totals.data() + channels, outputs[2]);
     if (!outputs[0]) return;
-    const PerColumn<T> centre(channels, [&](int64_t c) { return mean[c]; });
-    const PerColumn<T> scale(channels,
-                             [&](int64_t c) { return (weight ? weight[c] : 1) * inverse[c]; });
-    const PerColumn<T> mean_g(channels,
-                              [&](int64_t c) { return totals[channels + c] / double(rows); });
-    const PerColumn<T> slope(channels,
-                             [&](int64_t c) { return totals[c] * inverse[c] / double(rows); });
+    const PerColumn<T> scale(
+        channels, [&](int64_t c) { return (weight ? weight[c] : 1) * statistics[c].slope(); });
+    const PerColumn<T> mean_g(channels, [&](int64_t c) {
+      return (totals[channels + c] + totals[c] * statistics[c].offset) / double(rows);
+    });
+    const PerColumn<T> slope(
+        channels, [&](int64_t c) { return totals[c] * statistics[c].scale / double(rows); });
     map_columns(rows, channels, outputs[0]->data<T>(),
-                [g, x, centre = centre.data(), scale = scale.data(), mean_g = mean_g.data(),
+                [g, x, units, means, scale = scale.data(), mean_g = mean_g.data(),
                  slope = slope.data()](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
-                  const Vec<T> gap = load(x + at, n) - load(centre + c, n);
+                  const Vec<T> gap =
+                      gap_of<T>(load(x + at, n), load(units + c, n), load(means + c, n));
                   return (load(g + at, n) - load(mean_g + c, n) - gap * load(slope + c, n)) *
                          load(scale + c, n);
                 });

@@ -189,11 +189,16 @@ void run(const kernel::AveragePool& pooling, Views inputs, Views outputs) {
     windows.read([=, &windows, channels = windows.channels](const Windows::One window) TG_LAMBDA {
       const T divisor = T(windows.divisor(window));
       for_vectors<T>(channels, [&](int64_t c, int64_t n) TG_LAMBDA {
-        Vec<T> total(0), recent(0);  // Two levels, so that a large window stays accurate.
+        // Two levels, so that a large window stays accurate.
+        Vec<T> total(0), recent(0);
         int64_t count = 0;
         window.for_positions([&](int64_t position) TG_LAMBDA {
           recent += load(x + window.image + position * channels + c, n);
-          if (++count % 128 == 0) total += std::exchange(recent, Vec<T>(0));
+          if (++count % 64) return;
+          // What the total's rounding leaves out stays behind.
+          const Vec<T> sum = total + recent, left = (total - sum) + recent;
+          recent = select(isfinite(sum), left, Vec<T>(0));
+          total = sum;
         });
         store(y + window.output + c, (total + recent) / divisor, n);
       });

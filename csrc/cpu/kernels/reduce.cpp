@@ -1,10 +1,11 @@
-// Sums, sums of squares, products, maxima and minima over any axes.
+// Sums, means, norms, products, maxima and minima over any axes.
 //
 // Floats are combined in their own type for at most 16 steps in a row, then in double. So a float32
 // sum of any length keeps a relative error near 1e-7, at the speed of a plain one.
 #include "core/loop_nest.h"
 #include "cpu/block.h"
 #include "cpu/kernels/bools.h"
+#include "cpu/kernels/rescaling.h"
 #include "cpu/kernels/vector_math.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -17,9 +18,8 @@ using kernel::Reducer;
 constexpr int64_t kSteps = 16;    // Values combined in the narrow type.
 constexpr int64_t kStrip = 1024;  // Outputs, or converted inputs, handled at a time.
 
-constexpr bool adds(Reducer reducer) {
-  return reducer == Reducer::Sum || reducer == Reducer::SumOfSquares;
-}
+// Below, Sum stands for every reducer that adds values, and Norm for every one that adds squares.
+constexpr bool adds(Reducer reducer) { return reducer == Reducer::Sum || reducer == Reducer::Norm; }
 
 template <Reducer kReducer, class T>
 constexpr T identity() {
@@ -51,7 +51,7 @@ struct Reduction {
 
   // Takes new elements into a partial result.
   TG_INLINE static Vec<T> take(Vec<T> partial, Vec<T> elements) {
-    if constexpr (kReducer == Reducer::SumOfSquares) return fma(elements, elements, partial);
+    if constexpr (kReducer == Reducer::Norm) return fma(elements, elements, partial);
     return combine<kReducer>(elements, partial);
   }
 
@@ -158,7 +158,7 @@ struct Reduction {
   }
 
   [[gnu::noinline]] static void accumulate_copies(const Block& block, int64_t steps, int64_t width,
-                                                  Total* totals) {
+                                                  Total* totals, T unit = 1) {
     alignas(64) T copy[4 * kStrip];
     const bool by_column = width == 1 || (steps >= 32 && std::abs(block.row_stride) == 1);
     const int64_t span = by_column ? 1 : width, height = 4 * kStrip / span;
@@ -166,8 +166,51 @@ struct Reduction {
       for (int64_t r = 0; r < steps; r += height) {
         const int64_t count = std::min(height, steps - r);
         copy_block(count, span, block.at(r, c), Block::of(copy, span));
+        for (int64_t i = 0; unit != 1 && i < count * span; ++i) copy[i] *= unit;
         accumulate(Block::of(copy, span), count, span, totals + c);
       }
+    }
+  }
+
+  static constexpr bool kMayRescale = kIsFloat && adds(kReducer);
+  static T unit_of(double total) { return unit_for<T>(total, kReducer == Reducer::Norm); }
+
+  static bool are_in_range(const Total* totals, int64_t count) {
+    int64_t failures = 0;
+    if constexpr (kMayRescale) {
+      for (int64_t c = 0; c < count; ++c) failures += unit_of(totals[c]) != 1;
+    }
+    return failures == 0;
+  }
+
+  // Turns the totals of `length` values each into results.
+  static void conclude(const kernel::Reduce& reduction, int64_t length, Total* totals,
+                       int64_t count) {
+    if constexpr (kMayRescale) {
+      const double divisor = reduction.divisor(length);
+      for (int64_t c = 0; divisor != 1 && c < count; ++c) totals[c] /= divisor;
+      for (int64_t c = 0; takes_root(reduction.reducer) && c < count; ++c)
+        totals[c] = std::sqrt(totals[c]);
+    }
+  }
+
+  // The same, where some totals are out of range. `sum_again(unit, totals)` gives all of them anew.
+  template <class SumAgain>
+  [[gnu::noinline]] static void conclude_rescaled(const kernel::Reduce& reduction, int64_t length,
+                                                  Total* totals, int64_t count,
+                                                  const SumAgain& sum_again) {
+    T units[kStrip];
+    std::transform(totals, totals + count, units, unit_of);
+    for (const T unit : {kShrink<T>, kGrow<T>}) {
+      if (std::count(units, units + count, unit) == 0) continue;
+      alignas(64) Total again[kStrip];
+      sum_again(unit, again);
+      for (int64_t c = 0; c < count; ++c) totals[c] = units[c] == unit ? again[c] : totals[c];
+    }
+    conclude(reduction, length, totals, count);
+    for (int64_t c = 0; c < count; ++c) {
+      totals[c] /= units[c];
+      if (reduction.reducer == Reducer::MeanSquare) totals[c] /= units[c];
     }
   }
 };
@@ -193,7 +236,8 @@ struct ReduceLoops {
 };
 
 template <Reducer kReducer, class T>
-void reduce(const View& x, const View& out, AxisSet axes, bool averages) {
+void reduce(const kernel::Reduce& reduction, const View& x, const View& out) {
+  const AxisSet axes = reduction.axes;
   using Kernel = Reduction<kReducer, T>;
   using Total = typename Kernel::Total;
   // A small sum over the first axes, as of a loss or a bias's gradient, needs no planning.
@@ -202,8 +246,10 @@ void reduce(const View& x, const View& out, AxisSet axes, bool averages) {
     alignas(64) Total totals[kStrip];
     std::fill_n(totals, kept, Total(Kernel::kIdentity));
     Kernel::accumulate({x.data(), x.dtype, kept, 1}, count / kept, kept, totals);
-    for (int64_t c = 0; averages && c < kept; ++c) totals[c] /= Total(count / kept);
-    return convert(kept, totals, kDTypeOf<Total>, out.data(), out.dtype);
+    if (Kernel::are_in_range(totals, kept)) [[likely]] {
+      Kernel::conclude(reduction, count / kept, totals, kept);
+      return convert(kept, totals, kDTypeOf<Total>, out.data(), out.dtype);
+    }
   }
 
   const ReduceLoops loops(x, axes);
@@ -230,20 +276,26 @@ void reduce(const View& x, const View& out, AxisSet axes, bool averages) {
   const auto locate = [&](const Block& block, int operand, int64_t group) {
     return block.at(0, group % strips * width).shifted(loops.kept.offset(operand, group / strips));
   };
-  const auto accumulate = [&](int64_t group, int64_t begin, int64_t end, Total* totals) {
+  const auto accumulate = [&](int64_t group, int64_t begin, int64_t end, Total* totals,
+                              T unit = 1) {
     std::fill_n(totals, width_of(group), Total(Kernel::kIdentity));
     const Block origin = locate(source, 0, group);
     while (begin < end) {
       const int64_t step = begin % steps.size, count = std::min(steps.size - step, end - begin);
       const Block block = origin.at(step, 0).shifted(loops.reduced.offset(0, begin / steps.size));
-      Kernel::accumulate(block, count, width_of(group), totals);
+      unit == 1 ? Kernel::accumulate(block, count, width_of(group), totals)
+                : Kernel::accumulate_copies(block, count, width_of(group), totals, unit);
       begin += count;
     }
   };
   const auto finish = [&](int64_t group, Total* totals) {
     const int64_t count = width_of(group);
-    if constexpr (Kernel::kIsFloat) {
-      for (int64_t c = 0; averages && c < count; ++c) totals[c] /= double(length);
+    if (Kernel::are_in_range(totals, count)) [[likely]] {
+      Kernel::conclude(reduction, length, totals, count);
+    } else if constexpr (Kernel::kMayRescale) {
+      Kernel::conclude_rescaled(reduction, length, totals, count, [&](T unit, Total* again) {
+        accumulate(group, 0, length, again, unit);
+      });
     }
     copy_block(1, count, Block::of(totals, 0), locate(destination, 1, group));
   };
@@ -280,18 +332,13 @@ void reduce_as(const kernel::Reduce& reduction, const View& x, const View& out) 
   switch (reduction.reducer) {
     case Reducer::Product:  // In double: a part of a float32 product can overflow by itself.
       using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
-      return reduce<Reducer::Product, Wide>(x, out, reduction.axes, false);
+      return reduce<Reducer::Product, Wide>(reduction, x, out);
     case Reducer::Max:
-      return reduce<Reducer::Max, T>(x, out, reduction.axes, false);
+      return reduce<Reducer::Max, T>(reduction, x, out);
     case Reducer::Min:
-      return reduce<Reducer::Min, T>(x, out, reduction.axes, false);
-    case Reducer::SumOfSquares:
-    case Reducer::MeanOfSquares:
-      if constexpr (std::is_floating_point_v<T>)
-        reduce<Reducer::SumOfSquares, T>(x, out, reduction.axes, averages(reduction.reducer));
-      return;
+      return reduce<Reducer::Min, T>(reduction, x, out);
     default:
-      return reduce<Reducer::Sum, T>(x, out, reduction.axes, averages(reduction.reducer));
+      return reduce<Reducer::Sum, T>(reduction, x, out);
   }
 }
 
@@ -301,6 +348,8 @@ template <>
 void run(const kernel::Reduce& reduction, Views inputs, Views outputs) {
   const View &x = *inputs[0], &out = *outputs[0];
   if (out.numel() == 0) return;
+  if (squares(reduction.reducer))
+    return with_float_type(x.dtype, [&]<class T> { reduce<Reducer::Norm, T>(reduction, x, out); });
   if (!is_float(out.dtype)) return reduce_as<int64_t>(reduction, x, out);
   with_float_type(out.dtype, [&]<class T> { reduce_as<T>(reduction, x, out); });
 }

@@ -18,8 +18,8 @@ void for_rows(const View& x, const Body& body) {
 
 // The sum of `term(position, count)`, which must be 0 in the lanes past `count`. It moves to a
 // double often enough to stay accurate for any length.
-template <class T, class Term>
-TG_INLINE T row_sum(int64_t length, const Term& term) {
+template <class T, class Total = T, class Term>
+TG_INLINE Total row_sum(int64_t length, const Term& term) {
   constexpr int64_t kSpan = 64 * kLanes<T>;
   double total = 0;
   for (int64_t start = 0; start < length; start += kSpan) {
@@ -28,7 +28,7 @@ TG_INLINE T row_sum(int64_t length, const Term& term) {
                    [&](int64_t i, int64_t n) TG_LAMBDA { sum += term(start + i, n); });
     total += reduce_add(sum);
   }
-  return T(total);
+  return Total(total);
 }
 
 // sums[c] += the sum over rows of `term(row, c, count)`. A few rows at a time, which keeps both the

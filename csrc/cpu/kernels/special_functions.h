@@ -123,6 +123,14 @@ TG_INLINE Mask<T> has_logarithm(Vec<T> x) {
   return Mask<T>(kHasFma) & (x >= Limits<T>::min()) & (x <= Limits<T>::max());
 }
 
+// xsimd's is wrong for a subnormal double.
+template <class T>
+TG_INLINE Vec<T> log(Vec<T> x) {
+  if constexpr (sizeof(T) == 4) return xsimd::log(x);
+  return where_ordinary(
+      ~((x > T(0)) & (x < Limits<T>::min())), xsimd::log(x), [](T x, T) { return std::log(x); }, x);
+}
+
 template <class T>
 TG_INLINE Vec<T> log2(Vec<T> x) {
   const Logarithm<T> parts(x);

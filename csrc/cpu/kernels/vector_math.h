@@ -74,8 +74,14 @@ TG_INLINE Exponential split_exponential(Floats x) {
 }
 
 TG_INLINE Floats exp(Floats x) {
+#if defined(__AVX512F__)
+  // Masked logits are half of a causal softmax, and must not take the slow way through underflow.
+  const auto [n, fraction] = split_exponential(_mm512_min_ps(Floats(90), x));
+  return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, Floats(-104), _CMP_NLT_UQ), fraction + 1, n);
+#else
   const auto [n, fraction] = split_exponential(clamp(x, -110, 90));
   return scale(fraction + 1, n);
+#endif
 }
 
 TG_INLINE Floats tanh(Floats x) {

@@ -1,17 +1,35 @@
+#include "cpu/float_mode.h"
 #include "cpu/lookahead.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
 namespace tg::cpu {
+namespace {
+
+// Products flush, since one subnormal factor slows a whole row of them. So does cross-entropy,
+// whose gradient would be full of such factors once a model is sure of itself.
+template <class Kind>
+bool flushes_subnormals(const Kind&) {
+  return std::is_same_v<kernel::Matmul, Kind> || std::is_same_v<kernel::Convolution, Kind> ||
+         std::is_base_of_v<kernel::Attention, Kind> || std::is_same_v<kernel::Lstm, Kind> ||
+         std::is_same_v<kernel::LstmBackward, Kind> ||
+         std::is_base_of_v<kernel::CrossEntropy, Kind>;
+}
+bool flushes_subnormals(const kernel::Map& map) { return map.program->flushes_subnormals; }
+
+}  // namespace
 
 extern "C" [[gnu::visibility("default")]] KernelLibrary tg_open_kernel_library(Host lender) {
   host = lender;
   return {[](const Instruction& instruction, std::span<const MemoryRange> upcoming) {
             std::optional<Lookahead> lookahead;
             if (!upcoming.empty()) lookahead.emplace(upcoming);
-            std::visit(
-                [&](const auto& kernel) { run(kernel, instruction.inputs, instruction.outputs); },
-                instruction.kernel);
+            const auto run_kernel = [&](const auto& kernel) {
+              std::optional<FlushSubnormals> mode;
+              if (flushes_subnormals(kernel)) mode.emplace(true);
+              run(kernel, instruction.inputs, instruction.outputs);
+            };
+            std::visit(run_kernel, instruction.kernel);
           },
           reserve_scratch};
 }

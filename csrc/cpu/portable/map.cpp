@@ -1,6 +1,7 @@
 // Runs an elementwise program: step by step, over tiles small enough to stay in the L1 cache.
 #include "core/loop_nest.h"
 #include "cpu/block.h"
+#include "cpu/float_mode.h"
 #include "cpu/loops.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
@@ -335,6 +336,12 @@ void map_block(const Program& program, DType compute, const Block* blocks, int64
   if (program.is_copy()) return copy_block(rows, columns, blocks[0], blocks[1]);
   if (try_comparing(program, compute, blocks, rows, columns)) return;
   Interpreter(program, compute, blocks, rows, columns).run();
+}
+
+void run_epilogue(const Program& program, DType compute, const Block* blocks, int64_t rows,
+                  int64_t columns) {
+  const FlushSubnormals mode(program.flushes_subnormals);
+  map_block(program, compute, blocks, rows, columns);
 }
 
 template <>

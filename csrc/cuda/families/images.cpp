@@ -122,7 +122,7 @@ void run(Gpu& gpu, const kernel::Convolution& attributes, Arrays inputs, Arrays 
   if (attributes.unknown == Weight) {
     convolve_into_place(gpu, attributes, {second, first, out});
     if (outputs.size() > 1 && outputs[1])
-      reduce(gpu, kernel::Reducer::Sum, 0b1101, {"Copy", compute}, {second}, {outputs[1]});
+      reduce(gpu, {kernel::Reducer::Sum, 0b1101}, {"Copy", compute}, {second}, {outputs[1]});
     return;
   }
   const Array& bias = inputs[2];

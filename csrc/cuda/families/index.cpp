@@ -19,6 +19,14 @@ class Pairing {
 
   int64_t cells() const { return indexed_.shape.first(axes_).product(); }
 
+  // The most slices that could go to one place.
+  int64_t most_repeats() const {
+    int64_t repeats = 1;
+    for (int axis = 0; axis < index_shape_.size(); ++axis)
+      repeats *= axis < axes_ && !indices_[axis] ? 1 : index_shape_[axis];
+    return repeats;
+  }
+
   // Whether two writes to one place could bring different values.
   bool order_matters() const {
     for (int axis = 0; axis < index_shape_.size(); ++axis) {
@@ -78,6 +86,17 @@ template <>
 void run(Gpu& gpu, const kernel::Scatter& attributes, Arrays inputs, Arrays outputs) {
   if (inputs[0].numel() == 0) return;
   const Pairing pairing(outputs[0], inputs[0], inputs.subspan(1));
+  if (attributes.adds && outputs[0].dtype == DType::Float32 &&
+      pairing.most_repeats() > kernel::kMostPlainAdditions) {
+    const auto in_double = [&](const Array& x) {
+      const Array wide = gpu.scratch(x.shape, DType::Float64);
+      copy(gpu, x, wide);
+      return wide;
+    };
+    const Array totals = in_double(outputs[0]), values = in_double(inputs[0]);
+    Pairing(totals, values, inputs.subspan(1)).run(gpu, kAdd);
+    return copy(gpu, totals, outputs[0]);
+  }
   if (attributes.adds) return pairing.run(gpu, kAdd);
   if (!pairing.order_matters()) return pairing.run(gpu, kWrite);
   const char* board = gpu.scratch({pairing.cells()}, DType::Int64).address();

@@ -6,7 +6,7 @@ namespace {
 
 using kernel::Reducer;
 
-constexpr int64_t kEnoughBlocks = 1024, kLargestTotalBytes = 16;
+constexpr int64_t kEnoughBlocks = 1024, kLargestTotalBytes = 24;
 
 int64_t power_of_two(int64_t at_least, int64_t at_most) {
   return int64_t(std::bit_ceil(uint64_t(std::clamp<int64_t>(at_least, 1, at_most))));
@@ -20,8 +20,9 @@ int64_t finest_stride(const LoopNest& nest) {
 DType read_type(DType dtype) { return is_float(dtype) ? compute_type(dtype) : DType::Int64; }
 
 // Positions along the reduced axes are counted in `order`.
-void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Dims& order,
-                 const Formula& formula, Arrays inputs, Arrays outputs) {
+void run_reducer(Gpu& gpu, const std::string& reducer, const kernel::Reduce& attributes,
+                 const Dims& order, const Formula& formula, Arrays inputs, Arrays outputs) {
+  const AxisSet axes = attributes.axes;
   const Array& leader = inputs[0];
   Dims kept_axes, reduced_axes;
   for (int axis = 0; axis < leader.ndim(); ++axis) {
@@ -52,7 +53,7 @@ void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Dims&
                                  types_of(inputs), types_of(outputs), depth),
                         formula.program};
   const Arguments fields(inputs, outputs, Nest{kept, depth}, Nest{reduced, depth}, results, length,
-                         width, runs_along_results, parts, partials);
+                         width, runs_along_results, parts, partials, attributes.divisor(length));
   launch(gpu, name, blocks * parts, Arguments(fields, false));
   if (parts > 1) launch(gpu, name, blocks, Arguments(fields, true));
 }
@@ -61,23 +62,27 @@ void run_reducer(Gpu& gpu, const std::string& reducer, AxisSet axes, const Dims&
 
 std::string reducer_type(Reducer reducer, DType dtype) {
   const char* wide = is_float(dtype) ? "double" : "i64";
-  if (averages(reducer)) return instance("Mean", wide);
-  if (reducer == Reducer::Sum || squares(reducer)) return instance("Sum", wide);
+  if (reducer == Reducer::Sum) return instance("Sum", wide);
   if (reducer == Reducer::Product) return instance("Product", wide);
   return instance("Extreme", type_of(read_type(dtype)), literal(reducer == Reducer::Max));
 }
 
-void reduce(Gpu& gpu, Reducer reducer, AxisSet axes, const Formula& formula, Arrays inputs,
+void reduce(Gpu& gpu, const kernel::Reduce& attributes, const Formula& formula, Arrays inputs,
             Arrays outputs) {
-  run_reducer(gpu, reducer_type(reducer, outputs[0].dtype), axes, memory_order(inputs[0]), formula,
-              inputs, outputs);
+  const Reducer reducer = attributes.reducer;
+  const bool sums_floats =
+      is_float(outputs[0].dtype) && (reducer <= Reducer::Mean || squares(reducer));
+  const std::string type =
+      sums_floats ? instance(formula.compute == DType::Float64 ? "DoubleSum" : "FloatSum",
+                             literal(squares(reducer)), literal(takes_root(reducer)))
+                  : reducer_type(reducer, outputs[0].dtype);
+  run_reducer(gpu, type, attributes, memory_order(inputs[0]), formula, inputs, outputs);
 }
 
 template <>
 void run(Gpu& gpu, const kernel::Reduce& attributes, Arrays inputs, Arrays outputs) {
-  const DType compute = read_type(outputs[0].dtype);
-  reduce(gpu, attributes.reducer, attributes.axes,
-         {squares(attributes.reducer) ? "Square" : "Copy", compute}, inputs, outputs);
+  const DType compute = read_type((squares(attributes.reducer) ? inputs : outputs)[0].dtype);
+  reduce(gpu, attributes, {"Copy", compute}, inputs, outputs);
 }
 
 template <>
@@ -85,8 +90,8 @@ void run(Gpu& gpu, const kernel::ArgReduce& attributes, Arrays inputs, Arrays ou
   const Array& x = inputs[0];
   const DType compute = read_type(x.dtype);
   run_reducer(gpu, instance("Position", type_of(compute), literal(attributes.largest)),
-              all_axes(x.ndim()) & ~all_axes(outputs[0].ndim()), identity_order(x.ndim()),
-              {"Copy", compute}, inputs, outputs);
+              {Reducer::Max, all_axes(x.ndim()) & ~all_axes(outputs[0].ndim())},
+              identity_order(x.ndim()), {"Copy", compute}, inputs, outputs);
 }
 
 }  // namespace tg::cuda

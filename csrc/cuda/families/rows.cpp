@@ -38,13 +38,19 @@ Array or_number(const Array& parameter, double otherwise) {
   return parameter ? parameter : Array::real(otherwise);
 }
 
-// Sums a formula's two results down the columns. A sum that nobody wants goes to scratch.
-std::array<Array, 2> sum_columns(Gpu& gpu, const char* formula, Arrays inputs, Arrays outputs) {
+// Appends each of a norm's four statistics, which lie along this axis.
+void append_statistics(ArrayList& operands, const Array& statistics, int axis) {
+  for (int i = 0; i < kernel::kNormStatistics; ++i)
+    operands.push_back(axis == 0 ? statistics[i] : statistics.narrowed(1, i, 1));
+}
+
+// The gradients of a norm's weight and bias. One that nobody wants goes to scratch.
+std::array<Array, 2> parameter_gradients(Gpu& gpu, Arrays inputs, Arrays outputs) {
   const Array& leader = inputs[0];
   std::array<Array, 2> sums;
   for (int i : {0, 1})
     sums[i] = outputs[i] ? outputs[i] : gpu.scratch({leader.size(1)}, leader.dtype);
-  reduce(gpu, Reducer::Sum, 1, {formula, leader.dtype}, inputs, sums);
+  reduce(gpu, {Reducer::Sum, 1}, {"NormTerms", leader.dtype}, inputs, sums);
   return sums;
 }
 
@@ -104,29 +110,33 @@ void run(Gpu& gpu, const kernel::LayerNormBackward& attributes, Arrays inputs, A
                 attributes.centres);
   if (!outputs[1] && !outputs[2]) return;
   const Dims shape{rows.count, rows.length};
-  sum_columns(gpu, "LayerNormTerms",
-              {inputs[0].reshaped(shape), inputs[1].reshaped(shape), statistics.narrowed(1, 0, 1),
-               statistics.narrowed(1, 1, 1)},
-              outputs.subspan(1));
+  ArrayList operands{inputs[0].reshaped(shape), inputs[1].reshaped(shape)};
+  append_statistics(operands, statistics, 1);
+  parameter_gradients(gpu, operands, outputs.subspan(1));
 }
 
 template <>
 void run(Gpu& gpu, const kernel::BatchNorm& attributes, Arrays inputs, Arrays outputs) {
-  const Array x = by_channels(inputs[0]), &mean = outputs[1], &variance = outputs[2];
-  reduce(gpu, Reducer::Mean, 1, {"Copy", x.dtype}, {x}, {mean});
-  reduce(gpu, Reducer::Mean, 1, {"SquaredGap", x.dtype}, {x, mean}, {variance});
-  map(gpu, {"BatchNormalise", x.dtype},
-      {x, mean, variance, Array::real(attributes.epsilon), or_number(inputs[1], 1),
-       or_number(inputs[2], 0)},
-      {by_channels(outputs[0])});
+  const Array x = by_channels(inputs[0]), statistics = outputs[3].transposed();
+  const Array moments = gpu.scratch({3, x.size(1)}, x.dtype);
+  reduce(gpu, {Reducer::Mean, 1}, {"Copy", x.dtype}, {x}, {moments[0]});
+  reduce(gpu, {Reducer::Mean, 1}, {"HalfGap", x.dtype}, {x, moments[0]}, {moments[1]});
+  reduce(gpu, {Reducer::RootMeanSquare, 1}, {"HalfGap", x.dtype}, {x, moments[0]}, {moments[2]});
+  ArrayList results{outputs[1], outputs[2]}, operands{x};
+  append_statistics(results, statistics, 0);
+  map(gpu, {"BatchStatistics", x.dtype},
+      {moments[0], moments[1], moments[2], Array::real(attributes.epsilon)}, results);
+  append_statistics(operands, statistics, 0);
+  operands.append(Arrays{or_number(inputs[1], 1), or_number(inputs[2], 0)});
+  map(gpu, {"BatchNormalise", x.dtype}, operands, {by_channels(outputs[0])});
 }
 
 template <>
-void run(Gpu& gpu, const kernel::BatchNormBackward& attributes, Arrays inputs, Arrays outputs) {
+void run(Gpu& gpu, const kernel::BatchNormBackward&, Arrays inputs, Arrays outputs) {
   const Array g = by_channels(inputs[0]);
-  ArrayList operands{g, by_channels(inputs[1]), inputs[3], inputs[4],
-                     Array::real(attributes.epsilon)};
-  const auto [d_weight, d_bias] = sum_columns(gpu, "BatchNormTerms", operands, outputs.subspan(1));
+  ArrayList operands{g, by_channels(inputs[1])};
+  append_statistics(operands, inputs[3].transposed(), 0);
+  const auto [d_weight, d_bias] = parameter_gradients(gpu, operands, outputs.subspan(1));
   if (!outputs[0]) return;
   operands.append(
       Arrays{or_number(inputs[2], 1), d_weight, d_bias, Array::real(1 / double(g.size(0)))});

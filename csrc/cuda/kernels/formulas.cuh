@@ -12,10 +12,6 @@ struct Copy {
   TG_FORMULA(1) { out[0] = in[0]; }
 };
 
-struct Square {
-  TG_FORMULA(1) { out[0] = in[0] * in[0]; }
-};
-
 // A product, its addend, and the other inputs of its epilogue.
 template <class Epilogue>
 struct AddThen {
@@ -30,9 +26,9 @@ struct ZeroIfEqual {
   TG_FORMULA(1) { out[0] = in[0] == in[1] ? 0 : in[0]; }
 };
 
-// x, mean
-struct SquaredGap {
-  TG_FORMULA(1) { out[0] = (in[0] - in[1]) * (in[0] - in[1]); }
+// a, b
+struct Gap {
+  TG_FORMULA(1) { out[0] = in[0] - in[1]; }
 };
 
 // a, b, weight
@@ -40,27 +36,53 @@ struct WeightedGap {
   TG_FORMULA(1) { out[0] = op::chain(in[2], in[0] - in[1]); }
 };
 
-// x, mean, variance, epsilon, weight, bias
-struct BatchNormalise {
-  TG_FORMULA(1) { out[0] = fma(in[0] - in[1], in[4] / sqrt(in[2] + in[3]), in[5]); }
+// x, mean -> half the gap, which cannot overflow
+struct HalfGap {
+  TG_FORMULA(1) { out[0] = in[0] / 2 - in[1] / 2; }
 };
 
-// gradient, x, mean, variance, epsilon -> the terms of the weight's and the bias's gradients
-struct BatchNormTerms {
-  TG_FORMULA(2) { out[0] = in[0] * (in[1] - in[2]) * rsqrt(in[3] + in[4]), out[1] = in[0]; }
+// A rough mean of values in some unit, and the mean and the root mean square of their gaps from it
+// -> a norm's statistics, as core/instruction.h describes them. Returns the deviation.
+template <class T>
+__forceinline__ T find_statistics(T unit, T mean, T mean_gap, T spread, T epsilon, T* statistics) {
+  const T share = spread == 0 ? 0 : mean_gap / spread;
+  const T deviation = spread * sqrt(fmax((1 - share) * (1 + share), T(0)));
+  const T nearest = mean + mean_gap, scale = 1 / hypot(deviation, sqrt(epsilon) * unit);
+  statistics[0] = unit, statistics[1] = nearest, statistics[2] = scale;
+  statistics[3] = ((nearest - mean) - mean_gap) * scale;
+  return deviation;
+}
+
+template <class T>
+__forceinline__ T standardised(T x, const T* statistics) {
+  return fma(x * statistics[0] - statistics[1], statistics[2], statistics[3]);
+}
+
+// A rough mean, the mean and the root mean square of the half gaps, epsilon -> the mean, the
+// variance and the statistics
+struct BatchStatistics {
+  TG_FORMULA(6) {
+    const T deviation = 2 * find_statistics(T(0.5), in[0] / 2, in[1], in[2], in[3], out + 2);
+    out[0] = 2 * out[3], out[1] = deviation * deviation;
+  }
+};
+
+// x, the statistics, weight, bias
+struct BatchNormalise {
+  TG_FORMULA(1) { out[0] = fma(standardised(in[0], in + 1), in[5], in[6]); }
+};
+
+// gradient, x, the statistics -> the terms of the weight's and the bias's gradients
+struct NormTerms {
+  TG_FORMULA(2) { out[0] = in[0] * standardised(in[1], in + 2), out[1] = in[0]; }
 };
 
 // The same, then the weight, those two gradients and 1 / count -> the gradient of x
 struct BatchNormGradient {
   TG_FORMULA(1) {
-    const T scale = rsqrt(in[3] + in[4]), normalised = (in[1] - in[2]) * scale;
-    out[0] = (in[0] - (in[7] + normalised * in[6]) * in[8]) * in[5] * scale;
+    const T centred = in[0] - (in[8] + standardised(in[1], in + 2) * in[7]) * in[9];
+    out[0] = centred * in[6] * (in[2] * in[4]);
   }
-};
-
-// gradient, x, mean, 1 / deviation -> the terms of the weight's and the bias's gradients
-struct LayerNormTerms {
-  TG_FORMULA(2) { out[0] = in[0] * (in[1] - in[2]) * in[3], out[1] = in[0]; }
 };
 
 // The gates' four sums, the cell -> the hidden state, the cell, the cell again, the four gates

@@ -10,12 +10,45 @@ struct Sum {
   static __forceinline__ W start() { return 0; }
   static __forceinline__ W of(W value, i64) { return value; }
   static __forceinline__ W combine(W a, W b) { return op::add(a, b); }
-  static __forceinline__ W finish(W total, i64) { return total; }
+  static __forceinline__ W finish(W total, double) { return total; }
 };
 
-template <class W>
-struct Mean : Sum<W> {
-  static __forceinline__ W finish(W total, i64 length) { return total / W(length); }
+// The sum of floats or of their squares, over a divisor, or the root of that.
+template <bool kSquares, bool kRoot>
+struct FloatSum : Sum<double> {
+  static __forceinline__ double of(double value, i64) { return kSquares ? value * value : value; }
+  static __forceinline__ double finish(double total, double divisor) {
+    return kRoot ? sqrt(total / divisor) : total / divisor;
+  }
+};
+
+// The same for doubles, which have no wider type. It also sums them shrunk and grown, in case the
+// plain sum leaves the range.
+template <bool kSquares, bool kRoot>
+struct DoubleSum {
+  using Plain = FloatSum<kSquares, kRoot>;
+  static constexpr double kGrow = 0x1p600, kShrink = 1 / kGrow;
+  struct Total {
+    double plain, shrunk, grown;
+  };
+  static __forceinline__ Total start() { return {0, 0, 0}; }
+  static __forceinline__ Total of(double value, i64) {
+    return {Plain::of(value, 0), Plain::of(value * kShrink, 0), Plain::of(value * kGrow, 0)};
+  }
+  static __forceinline__ Total combine(Total a, Total b) {
+    return {a.plain + b.plain, a.shrunk + b.shrunk, a.grown + b.grown};
+  }
+  static __forceinline__ double finish(Total total, double divisor) {
+    const bool is_large = total.plain - total.plain != 0,
+               is_small = kSquares && total.plain < 0x1p-800;
+    const double back = is_large ? kGrow : is_small ? kShrink : 1;
+    const double result = Plain::finish(is_large   ? total.shrunk
+                                        : is_small ? total.grown
+                                                   : total.plain,
+                                        divisor) *
+                          back;
+    return kSquares && !kRoot ? result * back : result;
+  }
 };
 
 template <class W>
@@ -50,7 +83,7 @@ struct Position {
   static __forceinline__ Total combine(Total a, Total b) {
     return beats(a.value, b.value) || (!beats(b.value, a.value) && a.position < b.position) ? a : b;
   }
-  static __forceinline__ i64 finish(Total total, i64) { return total.position; }
+  static __forceinline__ i64 finish(Total total, double) { return total.position; }
 };
 
 // A block finds `width` results, or one part of each. A second launch then adds up the parts.
@@ -65,6 +98,7 @@ struct Reduce {
   i64 runs_along_results;  // Neighbouring threads take neighbouring results.
   i64 parts;
   Total* partials;
+  double divisor;
   i64 joins_parts;
 
   __forceinline__ void run() const {
@@ -107,7 +141,7 @@ struct Reduce {
 #pragma unroll
     for (int i = 0; i < kOutputs; ++i) {
       if (parts > 1 && !joins_parts) partial(part, result, i) = totals[i];
-      values[i] = Reducer::finish(totals[i], length);
+      values[i] = Reducer::finish(totals[i], divisor);
       offsets[i] = result;
     }
     if (parts == 1 || joins_parts) store_all(Outputs(), operands + kInputs, offsets, values);

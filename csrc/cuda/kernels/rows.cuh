@@ -1,6 +1,7 @@
 // Softmax, cross-entropy and layer norm, on contiguous rows.
 #pragma once
 
+#include "formulas.cuh"
 #include "team.cuh"
 
 template <class T>
@@ -93,7 +94,15 @@ struct CrossEntropyBackward {
   }
 };
 
-// A row's statistics are its mean and the inverse of its deviation.
+// A power of two that brings values up to this size to where their squares can be summed.
+template <class T>
+__forceinline__ T unit_for(T size) {
+  if constexpr (sizeof(T) == 4)
+    return size > 0x1p40f ? 0x1p-72f : size < 0x1p-30f ? 0x1p80f : 1;
+  else
+    return size > 0x1p400 ? 0x1p-600 : size < 0x1p-400 ? 0x1p600 : 1;
+}
+
 template <class T>
 struct LayerNorm {
   Rows rows;
@@ -105,15 +114,19 @@ struct LayerNorm {
     const Team team = rows.team();
     T *x = rows.of<T>(input, team), *y = rows.of<T>(output, team);
     const T *w = weight.pointer<T>(), *b = bias.pointer<T>(), length = T(rows.length);
-    const T mean = centres ? team.sum<T>([&](i64 i) { return at(x + i); }) / length : 0;
-    const T squares = team.sum<T>([&](i64 i) { return (at(x + i) - mean) * (at(x + i) - mean); });
-    const T scale = 1 / sqrt(squares / length + T(epsilon));
+    const T largest = team.max<T>([&](i64 i) { return fabs(at(x + i)); });
+    const T unit = unit_for(fmax(largest, sqrt(T(epsilon))));
+    const T mean = centres ? team.sum<T>([&](i64 i) { return at(x + i) * unit; }) / length : 0;
+    const auto gap = [&](i64 i) { return at(x + i) * unit - mean; };
+    const T mean_gap = centres ? team.sum<T>(gap) / length : 0;
+    const T spread = sqrt(team.sum<T>([&](i64 i) { return gap(i) * gap(i); }) / length);
+    T own[4];
+    find_statistics(unit, mean, mean_gap, spread, T(epsilon), own);
     team.each([&](i64 i) {
-      at(y + i) = fma((at(x + i) - mean) * scale, w ? at(w + i) : T(1), b ? at(b + i) : T(0));
+      at(y + i) = fma(standardised(at(x + i), own), w ? at(w + i) : T(1), b ? at(b + i) : T(0));
     });
-    if (!team.leads) return;
-    at(statistics.pointer<T>() + 2 * team.row) = mean;
-    at(statistics.pointer<T>() + 2 * team.row + 1) = scale;
+    for (int i = 0; team.leads && i < 4; ++i)
+      at(statistics.pointer<T>() + 4 * team.row + i) = own[i];
   }
 };
 
@@ -126,9 +139,10 @@ struct LayerNormBackward {
   __forceinline__ void run() const {
     const Team team = rows.team();
     T *g = rows.of<T>(gradient, team), *x = rows.of<T>(input, team), *dx = rows.of<T>(output, team);
-    const T *w = weight.pointer<T>(), *own = statistics.pointer<T>() + 2 * team.row;
-    const T mean = at(own), scale = at(own + 1), length = T(rows.length);
-    const auto z = [&](i64 i) { return (at(x + i) - mean) * scale; };
+    const T *w = weight.pointer<T>(), *saved = statistics.pointer<T>() + 4 * team.row;
+    const T own[] = {at(saved), at(saved + 1), at(saved + 2), at(saved + 3)};
+    const T scale = own[0] * own[2], length = T(rows.length);
+    const auto z = [&](i64 i) { return standardised(at(x + i), own); };
     const auto u = [&](i64 i) { return w ? at(g + i) * at(w + i) : at(g + i); };
     const T mean_u = centres ? team.sum<T>(u) / length : 0;
     const T mean_uz = team.sum<T>([&](i64 i) { return u(i) * z(i); }) / length;

@@ -16,6 +16,7 @@ from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._sizes import Shape, Varying, first, product
 
 _REDUCERS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
+_MEAN_SQUARE, _ROOT_MEAN_SQUARE, _NORM = range(5, 8)
 _FEATURES_AT_ONCE = 8
 UNIFORM, NORMAL, INTEGER, BERNOULLI = range(4)
 
@@ -54,21 +55,32 @@ class GeneralKernels:
             results.append(value if is_full else self.graph.expand(value, place.shape))
         return results
 
-    def reduce(self, inputs: list[Any], outputs: list[Any], reducer: int, axes: int) -> list[Value]:
+    def reduce(
+        self, inputs: list[Any], outputs: list[Any], reducer: int, axes: int, correction: float
+    ) -> list[Value]:
         (x,), (y,) = inputs, outputs
         value = self.read(x)
         value = (value.to("bool") if y.dtype == "bool" else value).to(working_type(y.dtype))
-        if reducer >= len(_REDUCERS):  # The sum or the mean of squares.
-            value, reducer = value * value, reducer - len(_REDUCERS)
-        if x.numel == 0 and _REDUCERS[reducer] == "ReduceMean":
-            return [self.graph.expand(self.graph.constant(math.nan, y.dtype), y.shape)]
         chosen = [axis for axis in range(x.ndim) if axes >> axis & 1]
-        if chosen:
-            keeps = int(x.ndim == y.ndim)
-            value = self.graph.op(
-                _REDUCERS[reducer], value, self.graph.sizes(chosen), keepdims=keeps
+
+        def reduced(op: str, terms: Value) -> Value:
+            if x.numel == 0 and op == "ReduceMean":
+                return self.graph.expand(self.graph.constant(math.nan, terms.dtype), y.shape)
+            return (
+                self.graph.op(op, terms, self.graph.sizes(chosen), keepdims=int(x.ndim == y.ndim))
+                if chosen
+                else terms
             )
-        return [value]
+
+        if reducer < len(_REDUCERS):
+            return [reduced(_REDUCERS[reducer], value)]
+        # In float64, which holds the square of any narrower float.
+        g, wide = self.graph, value.to("float64")
+        total = reduced("ReduceSum", wide * wide)
+        if reducer != _NORM:
+            count = g.number(product(x.shape[axis] for axis in chosen), "float64")
+            total = total / g.op("Max", count - correction, g.constant(0, "float64"))
+        return [total if reducer == _MEAN_SQUARE else g.op("Sqrt", total)]
 
     def _ranked(self, x: Place) -> Value:
         return self.read(x).to(working_type(x.dtype))
@@ -110,12 +122,12 @@ class GeneralKernels:
 
         return [piece(rows, i) - piece(others, i) for i in range(0, features, _FEATURES_AT_ONCE)]
 
-    def squared_distances(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
+    def distances(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
         g = self.graph
         parts = [g.op("ReduceSumSquare", x, g.sizes([-1]), keepdims=0) for x in self._gaps(*inputs)]
-        return [sum(parts[1:], parts[0])]
+        return [g.op("Sqrt", sum(parts[1:], parts[0]))]
 
-    def squared_distances_backward(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
+    def distances_backward(self, inputs: list[Any], outputs: list[Any]) -> list[Value]:
         g, (a, b, weights) = self.graph, inputs
         factors = g.op("Unsqueeze", self.read(weights), g.sizes([-1]))
         is_zero = factors.equals(0)

@@ -155,7 +155,7 @@ OPS = [
     ],
     unary("trunc", whole(np.trunc), dtypes=NUMBERS),
     unary("frac", lambda x: x - np.trunc(x), dtypes=FLOATS, **UNSIGNED),
-    unary("sigmoid", sigmoid, BROAD),
+    unary("sigmoid", sigmoid, BROAD, slack=3e-39),
     unary("logit", lambda p: np.log(p / (1.0 - p)), PROBABILITY, slack=3e-7),
     unary(
         "nan_to_num",

@@ -214,7 +214,7 @@ OPS = [
         "batch_norm/statistics",
         batch_statistics,
         batch_norm_inputs,
-        call=lambda f, *args: f(*args)[1:],
+        call=lambda f, x, *args: [statistic.to(x.dtype) for statistic in f(x, *args)[1:]],
         differentiable=False,
         fused=True,
         memory=[WIDENED, CHANNELS_LAST],

@@ -78,7 +78,7 @@ def spread(id, function, ddof=1, **keywords):
         return function(x, axis=dim, keepdims=keepdim, ddof=ddof)
 
     errors = [(DTypeError, Call(np.arange(3))), (IndexError, Call(T(2), dim=1))]
-    return Op(id, reference, inputs, FLOATS, errors, effort=2, memory=[TERMS, WIDENED])
+    return Op(id, reference, inputs, FLOATS, errors, effort=2, memory=[TERMS])
 
 
 def with_mean(function):
@@ -157,7 +157,7 @@ OPS = [
     spread("std", np.std),
     spread("var_mean", with_mean(np.var)),
     spread("std_mean", with_mean(np.std)),
-    reduction("norm", norm, FLOATS, NONZERO, memory=[WIDENED]),
+    reduction("norm", norm, FLOATS, NONZERO),
     *[p_norm(p) for p in (1, 3, np.inf, -np.inf)],
     reduction(
         "logsumexp",

@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 
 from tinygrad_like import _C
+from tinygrad_like._atomic import call_as_one
 from tinygrad_like._C import ShapeError, Tensor
+from tinygrad_like._precision import widened
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.nn._arguments import require_shape
 
@@ -75,8 +77,7 @@ def _require_several_values(op: str, input: Tensor, count: int, mend: str) -> No
 
 def _track(running: tuple[Tensor, Tensor], mean: Tensor, var: Tensor, momentum: float) -> None:
     with no_grad():
-        running[0].lerp_(mean, momentum)
-        running[1].lerp_(var, momentum)
+        call_as_one([(running[0].lerp_, mean, momentum), (running[1].lerp_, var, momentum)])
 
 
 def batch_norm(
@@ -123,6 +124,6 @@ def instance_norm(
     _require_several_values(op, input, math.prod(input.shape[2:]), "use a larger input")
     output = _C.group_norm(input, input.shape[1], weight, bias, eps)
     if running and input.numel():
-        values = input.detach().flatten(2)
+        values = widened(input.detach()).flatten(2)
         _track(running, values.mean((0, 2)), values.var(2).mean(0), momentum)
     return output

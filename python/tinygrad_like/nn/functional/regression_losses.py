@@ -131,9 +131,10 @@ def poisson_nll_loss(
     """The negative log-likelihood of counts; `full` adds Stirling's estimate of log(target!)."""
     require_same_shape("poisson_nll_loss", input, target)
     rate, log_rate = (input.exp(), input) if log_input else (input, (input + eps).log())
-    losses = rate - weighted(target, log_rate)
-    if full:
-        counts = target.clamp(min=1)  # The others are masked, but log(0) would be an anomaly.
-        stirling = counts * counts.log() - counts + (2 * math.pi * counts).log() / 2
-        losses = losses + stirling.masked_fill(target <= 1, 0)
-    return reduce(losses, reduction)
+    if not full:
+        return reduce(rate - weighted(target, log_rate), reduction)
+    # log(n!) is about n (log(n) - 1) + log(2 pi n) / 2. The two large terms cancel before n joins.
+    log_count, is_few = target.clamp(min=1).log(), target <= 1
+    per_count = (log_count - 1).masked_fill(is_few, 0) - log_rate
+    rest = ((log_count + math.log(2 * math.pi)) / 2).masked_fill(is_few, 0)
+    return reduce(rate + weighted(target, per_count) + rest, reduction)

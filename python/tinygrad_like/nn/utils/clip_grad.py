@@ -19,13 +19,13 @@ def clip_grad_norm_(
 ) -> Tensor:
     """Scale all gradients alike, so that their joint norm is at most `max_norm`.
 
-    Returns the norm from before. `norm_type` may be "inf".
+    Returns the norm from before, in float32 or wider. `norm_type` may be "inf".
     """
     limit = _limit("clip_grad_norm_", "max_norm", max_norm)
     grads = _gradients("clip_grad_norm_", parameters)
     if not grads:
         return _C.tensor(0.0)
-    norm = _C.total_norm(grads, float(norm_type))
+    norm = _C.total_norm(grads, float(norm_type))  # In float64, where it cannot overflow.
     if error_if_nonfinite and not math.isfinite(norm.item()):
         raise RuntimeError(
             f"clip_grad_norm_: the gradients' norm is {norm.item()}, which is non-finite, so they "
@@ -33,7 +33,7 @@ def clip_grad_norm_(
         )
     if limit < math.inf:
         _C.scale_(grads, (limit / (norm + 1e-6)).clamp_max(1.0))
-    return norm
+    return norm if any(grad.dtype is _C.float64 for grad in grads) else norm.float()
 
 
 def clip_grad_value_(
