@@ -59,7 +59,8 @@ struct MeanSquaredError {
     const DType dtype = promoted_type(inputs);
     if (dtype >= DType::Float32) return mean_square(sub.run(inputs));
     const DType result = is_float(dtype) ? dtype : default_float;
-    return to(mean_square(to(inputs[0], compute_type(result)) - inputs[1]), result);
+    const Tensor gaps = empty_like(inputs[0], compute_type(result));
+    return to(mean_square(absolute_gap.run_into(gaps, inputs)), result);
   }
   Keep keeps(Bits) const { return {0b11}; }
   void backward(Backward& pass) const {

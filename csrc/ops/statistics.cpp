@@ -77,6 +77,9 @@ const Elementwise one_unless_ordinary{{"norm", "input", Float, "", Internal},
 const Elementwise scaled_power{{"norm", "input, scale, p", Float, "", Internal},
                                [](Expr x, Expr scale, Expr p) { return pow(x / scale, p); }};
 
+const Elementwise scaled_root{{"norm", "input, scale, power", Float, "", Internal},
+                              [](Expr x, Expr scale, Expr power) { return pow(x, power) * scale; }};
+
 // The slope of a p-norm by an element that is this share of it; 0 at 0.
 const Elementwise power_slope{
     {"norm", "g, share, p", Float, "", Internal}, [](Expr g, Expr share, Expr p) {
@@ -98,7 +101,8 @@ struct PowerNorm {
     if (std::abs(p) > 1 && gaps.numel() > 0)
       scale = one_unless_ordinary((p > 0 ? amax : amin)(gaps, axes, true));
     const Tensor total = sum(scaled_power.run_in_place({gaps, scale, Operand(p)}), axes, true);
-    return reshape_result(pow(total, 1 / p) * scale, shape_of(gaps, keepdim));
+    return reshape_result(scaled_root.run_in_place({total, scale, Operand(1 / p)}),
+                          shape_of(gaps, keepdim));
   }
   Keep keeps(Bits) const { return {0b11, 1}; }
   void backward(Backward& pass) const {
