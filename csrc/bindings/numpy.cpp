@@ -31,7 +31,8 @@ py::array shareable_array(py::handle data) {
     fail(Fault::Value,
          "tensor: the array has masked values; choose what they become with .filled()");
   }
-  const py::array array = py::module_::import("tinygrad_like._tables").attr("as_array")(data);
+  const py::array array =
+      py::module_::import("tinygrad_like._tensor._tables").attr("as_array")(data);
   const py::dtype given = array.dtype();
   std::optional<DType> dtype = dtype_from_numpy(given);
   if (!dtype && (given.kind() == 'i' || given.kind() == 'u')) {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tinygrad_like as tg
 import tinygrad_like.nn.functional as F
-from tinygrad_like._extras import needs
+from tinygrad_like._common._extras import needs
 
 with needs("learn"):
     import matplotlib.pyplot as plt

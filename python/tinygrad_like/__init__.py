@@ -34,19 +34,19 @@ from tinygrad_like._C import promote_types as promote_types
 from tinygrad_like._C import set_default_dtype as set_default_dtype
 from tinygrad_like._C import set_num_threads as set_num_threads
 from tinygrad_like._C import uint8 as uint8
-from tinygrad_like._dlpack import from_dlpack as from_dlpack
-from tinygrad_like._histogram import histogram as histogram
-from tinygrad_like._legacy import BFloat16Tensor as BFloat16Tensor
-from tinygrad_like._legacy import BoolTensor as BoolTensor
-from tinygrad_like._legacy import ByteTensor as ByteTensor
-from tinygrad_like._legacy import DoubleTensor as DoubleTensor
-from tinygrad_like._legacy import FloatTensor as FloatTensor
-from tinygrad_like._legacy import HalfTensor as HalfTensor
-from tinygrad_like._legacy import IntTensor as IntTensor
-from tinygrad_like._legacy import LongTensor as LongTensor
-from tinygrad_like._limits import finfo as finfo
-from tinygrad_like._limits import iinfo as iinfo
-from tinygrad_like._printing import (
+from tinygrad_like._tensor._dlpack import from_dlpack as from_dlpack
+from tinygrad_like._tensor._histogram import histogram as histogram
+from tinygrad_like._tensor._legacy import BFloat16Tensor as BFloat16Tensor
+from tinygrad_like._tensor._legacy import BoolTensor as BoolTensor
+from tinygrad_like._tensor._legacy import ByteTensor as ByteTensor
+from tinygrad_like._tensor._legacy import DoubleTensor as DoubleTensor
+from tinygrad_like._tensor._legacy import FloatTensor as FloatTensor
+from tinygrad_like._tensor._legacy import HalfTensor as HalfTensor
+from tinygrad_like._tensor._legacy import IntTensor as IntTensor
+from tinygrad_like._tensor._legacy import LongTensor as LongTensor
+from tinygrad_like._tensor._limits import finfo as finfo
+from tinygrad_like._tensor._limits import iinfo as iinfo
+from tinygrad_like._tensor._printing import (
     set_printoptions as set_printoptions,
 )
 from tinygrad_like.autograd import enable_grad as enable_grad
@@ -70,11 +70,11 @@ from tinygrad_like import optim as optim
 from tinygrad_like import random as random
 from tinygrad_like import xpu as xpu
 from tinygrad_like._jit import jit as jit
-from tinygrad_like._profile import profile as profile
 from tinygrad_like.amp import GradScaler as GradScaler
 from tinygrad_like.amp import autocast as autocast
 from tinygrad_like.amp import get_autocast_dtype as get_autocast_dtype
 from tinygrad_like.amp import is_autocast_enabled as is_autocast_enabled
+from tinygrad_like.autograd._profile import profile as profile
 from tinygrad_like.backends._precision import (
     get_float32_matmul_precision as get_float32_matmul_precision,
 )
@@ -96,7 +96,7 @@ if typing.TYPE_CHECKING:
     from tinygrad_like import serialization as serialization
     from tinygrad_like import transforms as transforms
     from tinygrad_like import utils as utils
-    from tinygrad_like._graph import graph as graph
+    from tinygrad_like.autograd._graph import graph as graph
     from tinygrad_like.func import vmap as vmap
     from tinygrad_like.linalg import cholesky_inverse as cholesky_inverse
     from tinygrad_like.linalg import cholesky_solve as cholesky_solve
@@ -128,7 +128,7 @@ else:
         "cholesky_inverse": "linalg.cholesky_inverse",
         "cholesky_solve": "linalg.cholesky_solve",
         "det": "linalg.det",
-        "graph": "_graph.graph",
+        "graph": "autograd._graph.graph",
         "inverse": "linalg.inv",
         "load": "serialization.load",
         "logdet": "linalg.logdet",
@@ -142,7 +142,7 @@ else:
         if name in _LAZY_MODULES:
             return importlib.import_module(f"{__name__}.{name}")
         if name in _LAZY_FUNCTIONS:
-            module, _, function = _LAZY_FUNCTIONS[name].partition(".")
+            module, _, function = _LAZY_FUNCTIONS[name].rpartition(".")
             return getattr(importlib.import_module(f"{__name__}.{module}"), function)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

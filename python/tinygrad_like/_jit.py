@@ -111,6 +111,7 @@ def _jit_function(function: Callable[Arguments, Result]) -> JittedFunction[Argum
     return jitted
 
 
+# Pickles name this function, so it cannot move.
 @overload
 def jit(function: Model, /) -> Model: ...  # type: ignore[overload-overlap]
 @overload

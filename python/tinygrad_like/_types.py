@@ -1,4 +1,4 @@
-"""Plain Python types that the native module returns and raises."""
+"""Plain Python types that the native module returns and raises. Pickles name this module."""
 
 from __future__ import annotations
 

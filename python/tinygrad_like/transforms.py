@@ -14,7 +14,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._precision import widened
+from tinygrad_like._common._precision import widened
 from tinygrad_like.utils._shortcuts import BatchTransform, batch_transform_of
 
 __all__ = [

@@ -5,7 +5,7 @@ import pytest
 
 import tinygrad_like as tg
 from nn.layer_table import CASES, leaves
-from tinygrad_like import _tree
+from tinygrad_like._common import _tree
 from tinygrad_like.func import functional_call, grad, vmap
 
 SAMPLES = 3

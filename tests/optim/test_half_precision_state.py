@@ -5,7 +5,8 @@ import pytest
 import tinygrad_like as tg
 from optim.optim_problem import VERSION_1, plain, take_step
 from optim.test_optimizer_base import MAKERS, SignByFormula, SignByStep
-from tinygrad_like import _tree, optim
+from tinygrad_like import optim
+from tinygrad_like._common import _tree
 
 ALL = MAKERS | {"formula": lambda params: SignByFormula(params, 0.125)}
 pytestmark = pytest.mark.parametrize("dtype", [tg.float16, tg.bfloat16], ids=str)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import tinygrad_like as tg
-from tinygrad_like import _tree
+from tinygrad_like._common import _tree
 
 
 def layer(w, x):

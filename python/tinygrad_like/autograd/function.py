@@ -4,8 +4,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from tinygrad_like import _C
-from tinygrad_like._batching import by_rule, levels_of
 from tinygrad_like._C import Tensor
+from tinygrad_like._common._batching import by_rule, levels_of
 
 # Whether the running backward pass is about to be differentiated by its seeds, for a jvp.
 transposing = ContextVar("transposing", default=False)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._checks import require_tensor
+from tinygrad_like._common._checks import require_tensor
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.distributed._group import world_for
 from tinygrad_like.distributed._world import World

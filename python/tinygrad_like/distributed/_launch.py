@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from tinygrad_like import _C
-from tinygrad_like._extras import needs
+from tinygrad_like._common._extras import needs
 from tinygrad_like.distributed._world import DistError, World, hand_over_output
 
 # Where launchers say how many ranks they started. Those that can run inside Slurm come first.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._weighting import weighted
+from tinygrad_like._common._weighting import weighted
 from tinygrad_like.distributions import constraints
 from tinygrad_like.distributions._support import as_floats, divergence_terms, not_negative, only_one
 from tinygrad_like.distributions.distribution import Family, formula

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
-from tinygrad_like._precision import widened
+from tinygrad_like._common._precision import widened
 from tinygrad_like.distributions import constraints
 from tinygrad_like.distributions._support import (
     as_floats,

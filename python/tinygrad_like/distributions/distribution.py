@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ParamSpec, Self
 
 from tinygrad_like import _C
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import ShapeError, Size, Tensor
-from tinygrad_like._precision import HALVES, promoted_dtype, widened
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._common._precision import HALVES, promoted_dtype, widened
 from tinygrad_like.autograd.grad_mode import no_grad
 from tinygrad_like.distributions._support import broadcast_shape, spread
 from tinygrad_like.distributions.constraints import Constraint

@@ -4,8 +4,8 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import column_names, to_numbers
-from tinygrad_like._checks import broadcasts_to
+from tinygrad_like._common._checks import broadcasts_to
+from tinygrad_like._tabular._cells import column_names, to_numbers
 
 
 def to_floats(data: Any, name: str, *, finite: bool = True) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
+from tinygrad_like._tabular._cells import to_array
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.explain._inputs import to_floats
 from tinygrad_like.nn.modules.module import Module

@@ -4,9 +4,9 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import column_names
-from tinygrad_like._checks import require_count
-from tinygrad_like._precision import widened
+from tinygrad_like._common._checks import require_count
+from tinygrad_like._common._precision import widened
+from tinygrad_like._tabular._cells import column_names
 from tinygrad_like.autograd import enable_grad, grad
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import in_column_order, to_baseline, to_floats

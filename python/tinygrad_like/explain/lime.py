@@ -12,9 +12,9 @@ import numpy as np
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._cells import column_names, columns_of, to_array
-from tinygrad_like._checks import require_count
-from tinygrad_like._scaling import Scaling
+from tinygrad_like._common._checks import require_count
+from tinygrad_like._tabular._cells import column_names, columns_of, to_array
+from tinygrad_like._tabular._scaling import Scaling
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import in_column_order, to_baseline, to_floats, to_image
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._cells import column_names, epsilons
-from tinygrad_like._checks import require_count
-from tinygrad_like._neighbors import Index
-from tinygrad_like._scaling import Scaling, row_blocks
+from tinygrad_like._common._checks import require_count
+from tinygrad_like._tabular._cells import column_names, epsilons
+from tinygrad_like._tabular._neighbors import Index
+from tinygrad_like._tabular._scaling import Scaling, row_blocks
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import in_column_order, to_floats
 

@@ -5,8 +5,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
+from tinygrad_like._common import _tree
 from tinygrad_like.autograd.function import transposing
 from tinygrad_like.autograd.grad_mode import enable_grad
 

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common import _tree
 from tinygrad_like.func._gradients import AnyFunction, Argnums, named_like, record_chosen
 from tinygrad_like.func._vmap import chunk_bounds, vmap
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
+from tinygrad_like._common import _tree
 from tinygrad_like.func._gradients import named_like
 from tinygrad_like.random import get_rng_state, set_rng_state
 

@@ -1,6 +1,6 @@
 """Estimators that compute on our engine and follow scikit-learn's protocol."""
 
-from tinygrad_like._extras import needs
+from tinygrad_like._common._extras import needs
 
 with needs("learn"):
     from tinygrad_like.learn.gaussian import GaussianClassifier

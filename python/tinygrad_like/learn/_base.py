@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
-from tinygrad_like._checks import require_range
-from tinygrad_like._tables import Array
+from tinygrad_like._common._checks import require_range
+from tinygrad_like._tabular._cells import to_array
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.autograd import enable_grad
 from tinygrad_like.learn._inputs import in_class_order, read_numbers
 

@@ -16,8 +16,8 @@ from sklearn.utils.validation import (
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import title, to_array, to_numbers
-from tinygrad_like._tables import Array
+from tinygrad_like._tabular._cells import title, to_array, to_numbers
+from tinygrad_like._tensor._tables import Array
 
 _FILL = "drop those rows, or fill them in with scikit-learn's SimpleImputer"
 _MOST_SPARSE_CELLS = 1 << 27  # 1 GiB of float64

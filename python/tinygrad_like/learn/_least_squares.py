@@ -8,7 +8,7 @@ import math
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Tensor
-from tinygrad_like._scaling import EPSILON
+from tinygrad_like._tabular._scaling import EPSILON
 
 
 def solve_directly(x: Tensor, y: Tensor, ridge: Tensor, rounding: Tensor) -> Tensor:

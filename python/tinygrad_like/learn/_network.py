@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from tinygrad_like import _C, nn, optim
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._cells import epsilons
-from tinygrad_like._checks import require_choice, require_count, require_positive
-from tinygrad_like._scaling import Scaling
+from tinygrad_like._common._checks import require_choice, require_count, require_positive
+from tinygrad_like._tabular._cells import epsilons
+from tinygrad_like._tabular._scaling import Scaling
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.learn._base import check_amounts, fitting
 from tinygrad_like.learn._inputs import read_features

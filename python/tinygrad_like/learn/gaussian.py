@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from tinygrad_like import _C, linalg
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import epsilons, to_array
-from tinygrad_like._checks import require_choice
-from tinygrad_like._scaling import Scaling
-from tinygrad_like._tables import Array
+from tinygrad_like._common._checks import require_choice
+from tinygrad_like._tabular._cells import epsilons, to_array
+from tinygrad_like._tabular._scaling import Scaling
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.learn._base import Classifier, check_amounts, fitting
 from tinygrad_like.learn._inputs import in_class_order, read_features, read_labels, read_numbers
 

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import epsilons, to_array
-from tinygrad_like._checks import require_choice, require_count, require_positive
-from tinygrad_like._scaling import Scaling, reciprocal_or_zero
-from tinygrad_like._tables import Array
+from tinygrad_like._common._checks import require_choice, require_count, require_positive
+from tinygrad_like._tabular._cells import epsilons, to_array
+from tinygrad_like._tabular._scaling import Scaling, reciprocal_or_zero
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.learn._base import Classifier, affine, fitting, warn_not_converged
 from tinygrad_like.learn._inputs import (
     in_class_order,

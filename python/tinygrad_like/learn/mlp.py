@@ -7,9 +7,9 @@ from sklearn.metrics import r2_score
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
-from tinygrad_like._scaling import Scaling
-from tinygrad_like._tables import Array
+from tinygrad_like._tabular._cells import to_array
+from tinygrad_like._tabular._scaling import Scaling
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.learn._base import Classifier, Regressor
 from tinygrad_like.learn._inputs import read_labels, read_targets
 from tinygrad_like.learn._network import Network, scaling_so_far

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import to_array
-from tinygrad_like._checks import require_choice, require_count
-from tinygrad_like._neighbors import Index
-from tinygrad_like._tables import Array
+from tinygrad_like._common._checks import require_choice, require_count
+from tinygrad_like._tabular._cells import to_array
+from tinygrad_like._tabular._neighbors import Index
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.learn._base import Classifier, fitting
 from tinygrad_like.learn._inputs import read_features, read_labels
 

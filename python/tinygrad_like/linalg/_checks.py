@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tinygrad_like import _C
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._limits import finfo
-from tinygrad_like._tables import Array
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._tensor._limits import finfo
+from tinygrad_like._tensor._tables import Array
 
 EPSILON = {dtype: finfo(dtype).eps for dtype in (_C.float32, _C.float64)}
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
-from tinygrad_like._precision import unlowered_product
-from tinygrad_like._tables import Array
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._common._precision import unlowered_product
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import (
     EPSILON,

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._tables import Array
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._checks import anywhere, check_finite, check_matrix, is_tracked
 from tinygrad_like.linalg._lapack import factorise, identity_like, largest, nan_on_failure

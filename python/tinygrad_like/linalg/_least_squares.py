@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._precision import unlowered_product
+from tinygrad_like._common._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import sum_to
 from tinygrad_like.linalg._checks import (

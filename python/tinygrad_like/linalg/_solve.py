@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tinygrad_like import _C
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
-from tinygrad_like._tables import Array
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._tensor._tables import Array
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import once_per_matrix, sum_to, summed_product
 from tinygrad_like.linalg._checks import (

@@ -4,9 +4,9 @@ import functools
 from typing import Any
 
 from tinygrad_like import _C
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import Tensor
-from tinygrad_like._precision import unlowered_product
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._common._precision import unlowered_product
 from tinygrad_like.autograd.function import Function
 from tinygrad_like.linalg._broadcasting import once_per_matrix, sum_to, summed_product
 from tinygrad_like.linalg._checks import as_system, check_finite, check_matrix, refuse

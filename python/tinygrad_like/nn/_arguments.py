@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
-from tinygrad_like._checks import require_tensor
+from tinygrad_like._common._checks import require_tensor
 
 Sizes: TypeAlias = int | Sequence[int]
 Device: TypeAlias = _C.device | str | None

@@ -6,7 +6,7 @@ import math
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, ShapeError, Tensor
-from tinygrad_like._checks import require_choice, require_positive
+from tinygrad_like._common._checks import require_choice, require_positive
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.nn._arguments import require_divisible, require_ndim
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_tensor
+from tinygrad_like._common._checks import require_tensor
 
 
 def _data_for(kind: str, data: Tensor | None) -> Tensor:

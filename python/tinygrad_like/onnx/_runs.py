@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common import _tree
 from tinygrad_like.onnx._errors import refusal
 from tinygrad_like.onnx._state import evaluating, modules_behind, refusing_other_draws
 from tinygrad_like.onnx._tracing import Allowance, Trace, Tracer

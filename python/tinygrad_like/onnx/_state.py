@@ -13,8 +13,8 @@ import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
+from tinygrad_like._common._exporting import exporting
 from tinygrad_like.nn.modules.module import Module
-from tinygrad_like.onnx import _exporting
 from tinygrad_like.onnx._errors import refusal
 
 
@@ -84,7 +84,7 @@ def _rebind(tensor: Tensor, saved: Tensor) -> None:
 def evaluating(models: Sequence[Module]) -> Iterator[None]:
     """Puts the models in eval mode, and afterwards gives each submodule its attributes back."""
     with ExitStack() as undo:
-        undo.callback(_exporting.reset, _exporting.set(True))
+        undo.callback(exporting.reset, exporting.set(True))
         generators = [_C.default_generator]
         for module in (module for model in models for module in model.modules()):
             for value in (vars(module), *vars(module).values()):

@@ -1,7 +1,7 @@
 """Adadelta (Zeiler, 2012)."""
 
 from tinygrad_like._C import Expr, Tensor
-from tinygrad_like._checks import require_non_negative, require_range
+from tinygrad_like._common._checks import require_non_negative, require_range
 from tinygrad_like.optim.optimizer import (
     Group,
     Optimizer,

@@ -1,7 +1,7 @@
 """Adagrad (Duchi, Hazan and Singer, 2011)."""
 
 from tinygrad_like._C import Expr, Tensor
-from tinygrad_like._checks import require_non_negative
+from tinygrad_like._common._checks import require_non_negative
 from tinygrad_like.optim.optimizer import Group, Optimizer, ParamsT, State, descent_gradient
 
 

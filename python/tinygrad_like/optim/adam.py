@@ -4,7 +4,7 @@ from collections.abc import Collection
 from numbers import Real
 
 from tinygrad_like._C import Expr, Tensor
-from tinygrad_like._checks import require_non_negative
+from tinygrad_like._common._checks import require_non_negative
 from tinygrad_like.optim.optimizer import (
     Group,
     Optimizer,

@@ -5,8 +5,8 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_choice, require_count, require_non_negative
-from tinygrad_like._precision import widened
+from tinygrad_like._common._checks import require_choice, require_count, require_non_negative
+from tinygrad_like._common._precision import widened
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.optim._line_search import Probe, WolfeSearch
 from tinygrad_like.optim.optimizer import Closure, Group, Optimizer, ParamsT, State, evaluate

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from tinygrad_like._C import Expr, Tensor, float32, update_parameters, zero_grad
-from tinygrad_like._precision import HALVES, widened
+from tinygrad_like._common._precision import HALVES, widened
 from tinygrad_like.autograd import enable_grad
 from tinygrad_like.optim._rollback import all_or_nothing
 

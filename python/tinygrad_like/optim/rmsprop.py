@@ -1,7 +1,7 @@
 """RMSprop (Tieleman and Hinton, 2012; the centred form is from Graves, 2013)."""
 
 from tinygrad_like._C import Expr, Tensor
-from tinygrad_like._checks import require_non_negative, require_range
+from tinygrad_like._common._checks import require_non_negative, require_range
 from tinygrad_like.optim.optimizer import (
     Group,
     Optimizer,

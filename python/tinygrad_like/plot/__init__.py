@@ -4,7 +4,7 @@ Each function takes tensors, arrays, lists or pandas objects, draws on `ax` or o
 and returns the figure.
 """
 
-from tinygrad_like._extras import needs
+from tinygrad_like._common._extras import needs
 
 with needs("plot"):
     from tinygrad_like.plot._style import COLORS

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import column_names, to_array
+from tinygrad_like._tabular._cells import column_names, to_array
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import to_floats
 

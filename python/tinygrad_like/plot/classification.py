@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._cells import column_names
-from tinygrad_like._checks import require_count
+from tinygrad_like._common._checks import require_count
+from tinygrad_like._tabular._cells import column_names
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import to_floats
 from tinygrad_like.plot import _data, _style

@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_count
+from tinygrad_like._common._checks import require_count
 from tinygrad_like.explain._inputs import to_image
 from tinygrad_like.explain.lime import Explanation
 from tinygrad_like.plot import _data, _style

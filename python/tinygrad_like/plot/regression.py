@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tinygrad_like import _C
-from tinygrad_like._cells import to_array
+from tinygrad_like._tabular._cells import to_array
 from tinygrad_like.explain import _models
 from tinygrad_like.explain._inputs import to_floats
 from tinygrad_like.plot import _data, _style

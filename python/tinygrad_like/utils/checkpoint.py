@@ -4,8 +4,9 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common import _tree
 from tinygrad_like.nn.modules.container import Sequential
 from tinygrad_like.nn.modules.module import Module
 from tinygrad_like.random import get_rng_state, set_rng_state

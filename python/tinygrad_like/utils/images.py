@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._extras import needs
+from tinygrad_like._common._extras import needs
 
 
 def _as_batch(images: Tensor | Sequence[Tensor]) -> Tensor:

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 
 import tinygrad_like as tg
-from tinygrad_like._tree import leaves
+from tinygrad_like._common._tree import leaves
 
 BATCH = {"input": {0: "batch"}}
 

@@ -9,7 +9,7 @@ from nn.layer_table import CASES
 from ops.harness import Run, for_each
 from ops.sampling import Scale
 from ops.table import OPS
-from tinygrad_like._tree import leaves, with_leaves
+from tinygrad_like._common._tree import leaves, with_leaves
 
 SHAPED_BY_VALUES = ["unique", "bincount", "histc", "nonzero", "argwhere", "where/indices"]
 REFUSED = dict.fromkeys(SHAPED_BY_VALUES, "Python reads a value")

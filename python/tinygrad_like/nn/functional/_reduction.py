@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._checks import broadcasts_to
-from tinygrad_like._weighting import weighted
+from tinygrad_like._common._checks import broadcasts_to
+from tinygrad_like._common._weighting import weighted
 
 
 def reduce(losses: Tensor, reduction: str) -> Tensor:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, logsigmoid, relu_, sigmoid, softsign, tanh
-from tinygrad_like._checks import require_choice, require_positive
-from tinygrad_like._precision import in_float32
-from tinygrad_like._weighting import weighted
+from tinygrad_like._common._checks import require_choice, require_positive
+from tinygrad_like._common._precision import in_float32
+from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn._arguments import DType, require_shape
 
 __all__ = [

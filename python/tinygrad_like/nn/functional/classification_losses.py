@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from tinygrad_like import _C
-from tinygrad_like._batching import over_batches
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape
-from tinygrad_like._checks import require_choice, require_tensor
-from tinygrad_like._precision import steady_in_float32
-from tinygrad_like._weighting import muted, weighted
+from tinygrad_like._common._batching import over_batches
+from tinygrad_like._common._checks import require_choice, require_tensor
+from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._weighting import muted, weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import (
     reduce,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn._arguments import Sizes, require_ndim, require_size
 from tinygrad_like.nn.functional._images import Images, for_dims
 

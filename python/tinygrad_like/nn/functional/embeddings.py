@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._precision import in_float32
+from tinygrad_like._common._precision import in_float32
 
 __all__ = ["embedding"]
 

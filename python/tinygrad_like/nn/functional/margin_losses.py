@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor, require_same_shape
-from tinygrad_like._checks import require_choice
-from tinygrad_like._precision import steady_in_float32
-from tinygrad_like._weighting import weighted
+from tinygrad_like._common._checks import require_choice
+from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import reduce, require_labels
 from tinygrad_like.nn.functional.classification_losses import as_rows

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 
 from tinygrad_like import _C
-from tinygrad_like._atomic import call_as_one
 from tinygrad_like._C import ShapeError, Tensor
-from tinygrad_like._precision import widened
+from tinygrad_like._common._atomic import call_as_one
+from tinygrad_like._common._precision import widened
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.nn._arguments import require_shape
 

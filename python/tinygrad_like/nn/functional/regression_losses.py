@@ -6,9 +6,9 @@ import math
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape, squared_error
-from tinygrad_like._checks import require_positive
-from tinygrad_like._precision import steady_in_float32
-from tinygrad_like._weighting import weighted
+from tinygrad_like._common._checks import require_positive
+from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, weigh
 
 __all__ = [

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._checks import require_choice, require_positive
-from tinygrad_like._precision import in_float32
+from tinygrad_like._common._checks import require_choice, require_positive
+from tinygrad_like._common._exporting import is_in_onnx_export
+from tinygrad_like._common._precision import in_float32
 from tinygrad_like.nn._arguments import Sizes, per_dimension, require_divisible, require_ndim
 from tinygrad_like.nn.functional.pooling import adaptive_avg_pool
-from tinygrad_like.onnx import is_in_onnx_export
 
 __all__ = ["interpolate", "pixel_shuffle", "pixel_unshuffle"]
 

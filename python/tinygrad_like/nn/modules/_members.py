@@ -12,7 +12,7 @@ from collections.abc import Iterator, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tinygrad_like._atomic import Call
+    from tinygrad_like._common._atomic import Call
     from tinygrad_like.nn.modules.module import Module
 
 

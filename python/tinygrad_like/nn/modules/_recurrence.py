@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor, linear
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import require_shape
 from tinygrad_like.nn.modules.module import Module

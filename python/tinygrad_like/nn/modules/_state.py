@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tinygrad_like import _C
-from tinygrad_like._atomic import call_as_one
 from tinygrad_like._C import Tensor
+from tinygrad_like._common._atomic import call_as_one
 
 
 class IncompatibleKeys(NamedTuple):

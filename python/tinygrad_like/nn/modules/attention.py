@@ -6,7 +6,8 @@ import math
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._checks import require_positive
+from tinygrad_like._common._checks import require_positive
+from tinygrad_like._common._exporting import is_in_onnx_export
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import (
@@ -20,7 +21,6 @@ from tinygrad_like.nn._arguments import (
 )
 from tinygrad_like.nn.modules.linear import Linear
 from tinygrad_like.nn.modules.module import Module
-from tinygrad_like.onnx import is_in_onnx_export
 
 __all__ = ["MultiheadAttention"]
 

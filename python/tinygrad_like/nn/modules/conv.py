@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import (
     Device,

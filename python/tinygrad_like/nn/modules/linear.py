@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from tinygrad_like._C import Tensor, linear
@@ -23,7 +24,15 @@ class Identity(Module):
 
 
 class Linear(Module):
-    """`input @ weight.T + bias`, over the last dimension."""
+    """`input @ weight.T + bias`, over the last dimension.
+
+    - `in_features`: the size of the input's last dimension.
+    - `out_features`: the size of the result's. `weight` has shape `(out_features, in_features)`.
+    - `bias`: whether to add a learned `bias`, of shape `(out_features,)`.
+    - `device`, `dtype`: those of the parameters.
+
+    Both parameters start uniform within ±1 / sqrt(in_features).
+    """
 
     _shown = ("in_features", "out_features", "bias")
 
@@ -44,7 +53,11 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and the bias anew, uniformly within ±1 / sqrt(fan_in)."""
-        init._reset_linear(self.weight, self.bias)
+        fan_in = self.weight.shape[1]
+        bound = 1 / math.sqrt(fan_in) if fan_in else 0.0
+        init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            init.uniform_(self.bias, -bound, bound)
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
+        return linear(input, self.weight, self.bias)  # input @ weight.T + bias, as one op

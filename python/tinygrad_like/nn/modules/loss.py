@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn.modules.module import Module
 

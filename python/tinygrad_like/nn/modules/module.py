@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from tinygrad_like import _C
-from tinygrad_like._atomic import Call, call_as_one
 from tinygrad_like._C import DTypeError, Tensor
+from tinygrad_like._common._atomic import Call, call_as_one
 from tinygrad_like.nn._arguments import Device, DType
 from tinygrad_like.nn.modules import _state
 from tinygrad_like.nn.modules._hooks import Hook, Hooks, RemovableHandle

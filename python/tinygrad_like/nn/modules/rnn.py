@@ -6,7 +6,7 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
-from tinygrad_like._checks import require_positive
+from tinygrad_like._common._checks import require_positive
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn._arguments import (
     Device,

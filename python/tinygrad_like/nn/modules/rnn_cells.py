@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_like._C import Tensor, linear
-from tinygrad_like._checks import require_positive
+from tinygrad_like._common._checks import require_positive
 from tinygrad_like.nn._arguments import Device, DType, require_ndim, require_size
 from tinygrad_like.nn.modules._recurrence import GATES, STEPS, Recurrent, Weights, plain_mode
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
 from tinygrad_like._C import Tensor
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn import functional as F
 from tinygrad_like.nn import init
 from tinygrad_like.nn._arguments import Device, DType

@@ -6,7 +6,7 @@ import math
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._limits import finfo
+from tinygrad_like._tensor._limits import finfo
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.distributed._world import DistError, World, by_rank
 from tinygrad_like.nn.modules.module import Module

@@ -10,7 +10,7 @@ from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._tree import map_leaves
+from tinygrad_like._common._tree import map_leaves
 from tinygrad_like.distributed._group import get_world_size, is_initialized, world_for
 from tinygrad_like.nn._arguments import Device
 from tinygrad_like.nn.modules.module import Module

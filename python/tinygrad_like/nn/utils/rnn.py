@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor
-from tinygrad_like._checks import require_choice
+from tinygrad_like._common._checks import require_choice
 from tinygrad_like.nn._arguments import require_shape
 
 __all__ = [

@@ -4,7 +4,7 @@ import math
 from typing import Any, ClassVar
 
 from tinygrad_like._C import restore_if_jit_fails
-from tinygrad_like._checks import require_range
+from tinygrad_like._common._checks import require_range
 from tinygrad_like.optim._rollback import all_or_nothing
 from tinygrad_like.optim.optimizer import Group, Optimizer
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from tinygrad_like._checks import require_positive, require_range
+from tinygrad_like._common._checks import require_positive, require_range
 from tinygrad_like.optim.lr_scheduler._base import LRScheduler, half_cosine
 from tinygrad_like.optim.optimizer import Optimizer
 

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from tinygrad_like._checks import require_choice, require_count, require_positive, require_range
+from tinygrad_like._common._checks import (
+    require_choice,
+    require_count,
+    require_positive,
+    require_range,
+)
 from tinygrad_like.optim.lr_scheduler._base import LRScheduler, half_cosine
 from tinygrad_like.optim.optimizer import Group, Optimizer
 

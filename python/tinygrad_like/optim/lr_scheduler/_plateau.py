@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
-from tinygrad_like._checks import require_choice, require_non_negative
+from tinygrad_like._common._checks import require_choice, require_non_negative
 from tinygrad_like.optim._rollback import all_or_nothing
 from tinygrad_like.optim.lr_scheduler._base import LRScheduler
 from tinygrad_like.optim.optimizer import Optimizer

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator
-from tinygrad_like._checks import require_count
+from tinygrad_like._common._checks import require_count
 from tinygrad_like.utils._shortcuts import gatherer_of
 from tinygrad_like.utils.data._fetch import EndOfStream, Fetcher, IndexFetcher, StreamFetcher
 from tinygrad_like.utils.data._workers import WorkerPool

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sized
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._checks import require_count
+from tinygrad_like._common._checks import require_count
 from tinygrad_like.distributed import get_rank, get_world_size
 from tinygrad_like.utils.data.sampler import Sampler
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from tinygrad_like import _C
 from tinygrad_like._C import Generator, Tensor
-from tinygrad_like._checks import require_count
+from tinygrad_like._common._checks import require_count
 from tinygrad_like.utils._shortcuts import shortcut
 from tinygrad_like.utils.data.dataset import index_tensor, length_of
 

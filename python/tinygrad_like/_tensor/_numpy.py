@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common import _tree
 
 if TYPE_CHECKING:
     import numpy as np

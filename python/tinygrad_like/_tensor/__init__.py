@@ -1,11 +1,12 @@
-"""The methods of Tensor that are written in Python: mostly text and pickling."""
+"""The parts of Tensor that are written in Python: text, pickling and exchange with libraries."""
 
 from typing import Any
 
-from tinygrad_like import _C, _copying, _dlpack, _legacy, _numpy
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._histogram import histogram
-from tinygrad_like._printing import tensor_repr
+from tinygrad_like._tensor import _copying, _dlpack, _legacy, _numpy
+from tinygrad_like._tensor._histogram import histogram
+from tinygrad_like._tensor._printing import tensor_repr
 
 
 def _format(self: Tensor, spec: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, ShapeError, Tensor
-from tinygrad_like._checks import require_tensor
+from tinygrad_like._common._checks import require_tensor
 
 
 class Histogram(NamedTuple):

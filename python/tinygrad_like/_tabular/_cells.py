@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_like import _C, _tables
+from tinygrad_like import _C
 from tinygrad_like._C import DTypeError, Tensor
-from tinygrad_like._limits import finfo
-from tinygrad_like._tables import Array
+from tinygrad_like._tensor import _tables
+from tinygrad_like._tensor._limits import finfo
+from tinygrad_like._tensor._tables import Array
 
 _NUMERIC = "biufc"
 _NARROW_FLOATS = (_C.bfloat16, _C.float16, _C.float32)

@@ -6,11 +6,12 @@ other row could be as near, even with the worst rounding; the rest try again wit
 """
 
 import math
+import sys
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._limits import finfo
-from tinygrad_like._scaling import row_blocks
+from tinygrad_like._tabular._scaling import row_blocks
+from tinygrad_like._tensor._limits import finfo
 
 _TILE = 1 << 21  # the most elements in a working tensor
 _GROUP = 16
@@ -132,3 +133,7 @@ def _merge(
     scores, numbers = _C.cat([best[0], scores], 1), _C.cat([best[1], numbers], 1)
     values, picks = scores.topk(min(count, scores.shape[1]), largest=False)
     return values, numbers.gather(1, picks)
+
+
+# Estimators pickled by 0.1.0 use this name. Loading their own class imports this module first.
+sys.modules["tinygrad_like._neighbors"] = sys.modules[__name__]

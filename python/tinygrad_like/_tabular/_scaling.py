@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._limits import finfo
-from tinygrad_like._outliers import fences
+from tinygrad_like._tabular._outliers import fences
+from tinygrad_like._tensor._limits import finfo
 
 EPSILON = finfo(_C.float64).eps
 _BLOCK = 1 << 20  # the most elements in a float64 temporary
@@ -161,3 +162,7 @@ class Scaling:
 
     def undo(self, z: Tensor) -> Tensor:
         return z * self.spread + self.center
+
+
+# Estimators pickled by 0.1.0 use this name. Loading their own class imports this module first.
+sys.modules["tinygrad_like._scaling"] = sys.modules[__name__]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tinygrad_like import _C, _tree
+from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common import _tree
 
 
 def levels_of(values: Iterable[Any]) -> list[_C.Level]:

@@ -1,0 +1,1 @@
+"""Reading, scaling and searching tables of samples, for `learn`, `explain` and `plot`."""
