@@ -6,16 +6,23 @@ BIN := $(VENV)/bin
 export CMAKE_ARGS
 
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake csrc python -type f -not -name '*.pyc')
-CXX_SOURCES := $(shell find csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
+CXX_SOURCES := $(shell find cmake csrc tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 EXTRAS := images,learn,mpi,onnx,playground,plot
-# Without build isolation the tools keep their paths, so only what changed is compiled again.
-INSTALL = PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(VENV))/headers" \
-  $(BIN)/python -m pip install --quiet --no-build-isolation -Cbuild-dir=build
+# Python compiles the few modules that it imports, and must be allowed to keep them.
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+BUILD_ENV := PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(VENV))/headers"
+# pip would hide the progress. The tools keep their paths, so only what changed is compiled again.
+BUILD_WHEEL := $(BUILD_ENV) $(BIN)/python tools/build_wheel.py
+INSTALL_WHEEL := $(PIP_INSTALL) --compile --no-deps --force-reinstall
+INSTALL_NEEDS_OF := $(PIP_INSTALL) --no-build-isolation --only-deps
 
-.PHONY: demo test test-extras test-peers lint format stubs bench clean
+.PHONY: demo wheel test test-extras test-peers lint format stubs bench clean
 
-demo: $(VENV)/.package
+demo: $(VENV)/.demo-package
 	$(BIN)/python -m tinygrad_like
+
+wheel: build/wheel
 
 test: $(VENV)/.package $(VENV)/.group-test
 	$(BIN)/python -m pytest -n auto --ignore tests/extras --ignore tests/peers
@@ -26,7 +33,7 @@ test-extras: $(VENV)/.package $(VENV)/.extras $(VENV)/.group-test $(VENV)/.group
 test-peers: $(VENV)/.package $(VENV)/.extras $(VENV)/.group-test $(VENV)/.group-peers
 	$(BIN)/python -m pytest tests/peers
 
-lint: $(VENV)/.package $(VENV)/.extras $(VENV)/.group-lint
+lint: $(VENV)/.extras $(VENV)/.group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
@@ -50,24 +57,35 @@ clean:
 
 $(VENV)/.pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(PIP_INSTALL) 'pip>=26.3'
 	touch $@
 
 .PRECIOUS: $(VENV)/.group-%
 $(VENV)/.group-%: pyproject.toml $(VENV)/.pip
-	$(BIN)/python -m pip install --quiet --group $*
+	$(PIP_INSTALL) --group $*
 	touch $@
 
 $(VENV)/.build-tools: $(VENV)/.group-build
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $(VENV)/headers --group headers
+	$(PIP_INSTALL) --no-deps --upgrade --target $(VENV)/headers --group headers
+	$(INSTALL_NEEDS_OF) .
 	touch $@
 
-$(VENV)/.package: $(SOURCES) $(VENV)/.build-tools
-	$(INSTALL) .
+$(VENV)/.extras: $(VENV)/.build-tools
+	$(INSTALL_NEEDS_OF) '.[$(EXTRAS)]'
 	touch $@
 
-$(VENV)/.extras: pyproject.toml | $(VENV)/.package
-	$(INSTALL) '.[$(EXTRAS)]'
+build/wheel: $(SOURCES) $(VENV)/.build-tools
+	$(BUILD_WHEEL) $@
+
+$(VENV)/.package: build/wheel
+	$(INSTALL_WHEEL) $</*.whl
+	touch $@ $(VENV)/.demo-package
+
+# The demo does without the kernels for other processors.
+$(VENV)/.demo-package: $(SOURCES) $(VENV)/.build-tools
+	TG_ONE_ISA=1 $(BUILD_WHEEL) build/demo-wheel
+	rm -f $(VENV)/.package
+	$(INSTALL_WHEEL) build/demo-wheel/*.whl
 	touch $@
 
 include $(wildcard mk/*.mk)

@@ -17,9 +17,8 @@ function(sanitize_every_target)
     endif()
   endforeach()
   # Outside the kernels, compiling takes longer than the tests run.
+  target_compile_options(engine PRIVATE -Og)
   target_compile_options(_C PRIVATE -Og)
-  target_precompile_headers(_C PRIVATE <algorithm> <functional> <map> <memory> <ranges> <sstream>
-                                       <variant> <vector>)
 endfunction()
 
 if(TG_SANITIZE)

@@ -1,10 +1,15 @@
 # The CUDA backend. docs/gpu.md says what each target checks.
 .PHONY: cuda-package test-cuda test-gpu sanitize-gpu bench-gpu
 
-# The stamp goes, so that the other targets install the default build again.
-cuda-package: $(VENV)/.build-tools $(VENV)/.group-cuda-build $(VENV)/.group-test
-	rm -f $(VENV)/.package
-	TG_CUDA=1 $(INSTALL) '.[cuda]'
+# The stamps go, so that the other targets install the default build again.
+cuda-package: $(VENV)/.cuda $(VENV)/.group-test
+	TG_CUDA=1 $(BUILD_WHEEL) build/cuda-wheel
+	rm -f $(VENV)/.package $(VENV)/.demo-package
+	$(INSTALL_WHEEL) build/cuda-wheel/*.whl
+
+$(VENV)/.cuda: $(VENV)/.build-tools $(VENV)/.group-cuda-build
+	$(INSTALL_NEEDS_OF) '.[cuda]'
+	touch $@
 
 # Needs no GPU.
 test-cuda: cuda-package

@@ -39,8 +39,7 @@ SANITIZE_ENV = PYTHONPATH="$(SANITIZE_SITE)" TG_CPU_ISA=$(SANITIZE_ISA) \
 .PHONY: build-sanitize test-sanitize
 
 build-sanitize: $(VENV)/.build-tools
-	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(VENV))/headers" \
-	  tools/build_package.sh $(SANITIZE_BUILD) $(SANITIZE_ISA) $(CMAKE_ARGS) -DTG_SANITIZE=ON
+	$(BUILD_ENV) tools/build_package.sh $(SANITIZE_BUILD) $(SANITIZE_ISA) $(CMAKE_ARGS) -DTG_SANITIZE=ON
 
 # A report goes straight to descriptor 2, which pytest must therefore leave alone.
 test-sanitize: build-sanitize $(VENV)/.group-test

@@ -27,7 +27,7 @@ unpack_python() {
 
 CMAKE_CXX_COMPILER_LAUNCHER=ccache tools/build_package.sh "$build" neon \
   -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
   -DPython_INCLUDE_DIR="$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
 # This script is the emulated Python's sys.executable, so that it can start others.

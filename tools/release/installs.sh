@@ -11,11 +11,12 @@ export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
 git clone --quiet "$(git -C "$tools" rev-parse --show-toplevel)" "$TMPDIR/source"
 cd "$TMPDIR"
-unset PYTHONPATH CMAKE_ARGS TG_CPU_ISA
+unset PYTHONPATH TG_CPU_ISA TG_ONE_ISA
 
 # With these, the builds differ only in the files that include Python's headers.
 export CMAKE_CXX_COMPILER_LAUNCHER=$tools/cached.py CMAKE_CXX_LINKER_LAUNCHER=$tools/cached.py
 export CCACHE_BASEDIR=$TMPDIR SKBUILD_BUILD_DIR=build
+export CMAKE_ARGS=-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON # which ccache would not share
 export CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) PIP_COMPILE=0
 
 pip() { python -m pip --quiet --disable-pip-version-check --python "$environment/bin/python" "$@"; }
