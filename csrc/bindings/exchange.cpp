@@ -149,6 +149,27 @@ Tensor on_storage_of(const Tensor& x, const Tensor& other) {
   return detach(Tensor(view));
 }
 
+Tensor copy_into_storage(const Tensor& x, const Tensor& other, int64_t offset,
+                         const Dims& strides) {
+  View place = detach(x).view();
+  place.storage = detach(other).view().storage;
+  place.offset = offset;
+  place.strides = strides;
+  // In double, where no reach can wrap around.
+  double lowest = double(offset), highest = lowest;
+  for (int axis = 0; axis < std::min(strides.size(), x.ndim()); ++axis)
+    (strides[axis] < 0 ? lowest : highest) += double(x.size(axis) - 1) * double(strides[axis]);
+  if (strides.size() != x.ndim() || x.numel() == 0 || lowest < 0 ||
+      highest >= double(place.storage->bytes / size_of(x.dtype()))) {
+    fail(Fault::Value, "copy_into_storage: the place is outside the storage");
+  }
+  // A repeated element is written once.
+  const Tensor result = detach(Tensor(place));
+  const Dims distinct = ops::without_repeats(result).shape();
+  submit_copy(x.view().restrided(distinct, x.strides()), place.restrided(distinct, strides));
+  return result;
+}
+
 py::object with_buffers(Inputs tensors, bool writable, py::handle function) {
   std::vector<View> views;
   py::list buffers;
@@ -183,6 +204,8 @@ void bind_exchange(py::module_& module) {
                "The whole storage of which the tensor is a part, as a vector of uint8.");
   def_internal(module, "on_storage_of", "input, other", on_storage_of,
                "The elements of other's storage that lie where input's do in its own.");
+  def_internal(module, "copy_into_storage", "input, other, offset, strides", copy_into_storage,
+               "Writes input to this place in other's storage, and returns the tensor there.");
   def_internal(
       module, "is_read_only", "input", [](const Tensor& x) { return x.view().storage->read_only; },
       "Whether the tensor's memory is borrowed, and must not be written.");

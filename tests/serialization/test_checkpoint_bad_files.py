@@ -203,3 +203,25 @@ def test_many_references_cannot_multiply_a_tensor(kind):
 def test_any_byte_but_zero_is_true():
     flags = {"dtype": "BOOL", "shape": [3], "data_offsets": [0, 3]}
     assert from_bytes(raw_file({"x": flags}, b"\0\1\xfe"))["x"].sum().item() == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"offset": value} for value in (-1, 3, 2**62, 2**70, None)),
+        *({"strides": value} for value in ([], [1, 1], [-2], [4], [2**62], "1", None)),
+        *({"block": "other", "bytes": value} for value in (0, 2**40, "8", 1.5)),
+        {"block": []},
+    ],
+    ids=str,
+)
+def test_a_view_cannot_lie_outside_its_block(change):
+    base = tg.arange(4.0)
+    data = to_bytes([base, base[1:3]])
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = json.loads(data[8:end])
+    metadata = json.loads(header["__metadata__"]["tinygrad_like"])
+    metadata["tree"][1]["place"].update(change)
+    header["__metadata__"]["tinygrad_like"] = json.dumps(metadata)
+    with pytest.raises(FormatError, match="invalid value"):
+        from_bytes(raw_file(header, data[end:]))

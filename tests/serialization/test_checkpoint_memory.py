@@ -19,7 +19,9 @@ from tinygrad_like import _C, nn
 def sample():
     """Values that take each path through the writer and the reader."""
     images = nn.functional.conv2d(tg.ones(1, 2, 3, 3), tg.ones(2, 2, 2, 2))
+    line = tg.arange(4.0)
     return {
+        "views": [line[1:], line],
         "tensors": [images, tg.arange(6.0).view(2, 3).T, tg.arange(2) > 0, tg.zeros(0, 2)],
         "parameter": nn.Parameter(tg.ones(2, dtype=tg.bfloat16)),
         "array": np.arange(6, dtype=np.int16).reshape(2, 3).T,

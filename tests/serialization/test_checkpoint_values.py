@@ -172,12 +172,51 @@ def test_tied_weights_are_loaded_tied_and_stepped_once():
     assert model[1].weight.tolist() == expected.tolist()
 
 
-def test_only_the_same_elements_count_as_tied():
-    square = tg.arange(4.0).view(2, 2)
-    views = [square, square.T, square[0], square[:1], square.view(tg.int32), square.clone()]
-    loaded = round_trip(views)
-    assert exactly(loaded) == exactly(views)
-    assert len({tensor.data_ptr() for tensor in loaded}) == len(views)
+VIEWS = LAYOUTS | {
+    "reversed": lambda t: t[::-1],
+    "bytes": lambda t: t.view(tg.uint8)[:, 1:],
+    "diagonal": lambda t: t.diagonal(),
+}
+
+
+@pytest.mark.parametrize("base_first", [True, False])
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+@pytest.mark.parametrize("dtype", [tg.uint8, tg.bfloat16, tg.float64], ids=str)
+def test_a_view_follows_its_base_after_loading(dtype, view, base_first):
+    for base in (tg.arange(20).to(dtype).view(5, 4)[2:], tg.arange(12).to(dtype).view(3, 4)):
+        items = [("base", base), ("view", view(base)), ("copy", base.clone())]
+        saved = dict(items if base_first else items[::-1])
+        loaded = round_trip(saved)
+        assert exactly(loaded) == exactly(saved)
+        saved["base"] += 1
+        loaded["base"] += 1
+        assert exactly(loaded) == exactly(saved)
+
+
+def test_views_that_overlap_share_memory_without_their_base():
+    line = tg.arange(8.0)
+    left, right, apart = round_trip((nn.Parameter(line[1:4]), line[2:6], line[6:]))
+    right += 10
+    assert isinstance(left, nn.Parameter) and left.requires_grad
+    assert (left.tolist(), apart.tolist()) == ([1, 12, 13], [6, 7])
+
+
+def test_columns_come_back_without_the_room_of_their_table():
+    table = tg.arange(300.0).view(3, 100)
+    for column in round_trip([table[:, 0], table[:, 1]]):
+        assert column.is_contiguous()
+
+
+def test_other_loaders_find_a_view_whole_under_its_name():
+    base = tg.arange(6.0).view(2, 3)
+    data = to_bytes({"base": base, "column": base[:, 1]})
+    assert safetensors.numpy.load(data)["column"].tolist() == [1, 4]
+    for where in ("cpu", lambda tensor, _: tensor):
+        loaded = from_bytes(data, map_location=where)
+        loaded["base"] += 1
+        assert loaded["column"].tolist() == [2, 5]
+    halves = from_bytes(data, map_location=lambda tensor, _: tensor.half())
+    assert halves["column"].tolist() == [1, 4]
 
 
 def test_a_tie_inside_a_nested_checkpoint_is_stored_once():

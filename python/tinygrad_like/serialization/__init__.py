@@ -24,6 +24,7 @@ def save(obj: object, f: File) -> None:
     _check_file("save(obj, f)", f, "write")
     encoder = Encoder()
     tree = encoder.encode(obj)
+    encoder.note_shared_memory()
     pieces = _writer.pieces(encoder.entries, tree)
     if isinstance(f, str | os.PathLike):
         _files.replace_file(f, pieces)

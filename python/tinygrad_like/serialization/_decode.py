@@ -12,6 +12,7 @@ from tinygrad_like.nn.parameter import Parameter
 from tinygrad_like.serialization._container import DTYPE_NAMES, Entry, FormatError
 from tinygrad_like.serialization._encode import COLLECTIONS, MAPPINGS
 from tinygrad_like.serialization._reader import Contents
+from tinygrad_like.serialization._sharing import Blocks
 
 Device = str | _C.device
 MapLocation = Device | dict[str, Device] | Callable[[Tensor, str], Tensor | None] | None
@@ -26,6 +27,7 @@ class Decoder:
     def __init__(self, contents: Contents, map_location: MapLocation) -> None:
         self._entries, self._read = dict(contents.entries), contents.read
         self._map_location = map_location
+        self._blocks = Blocks(sum(entry.end - entry.begin for entry in self._entries.values()))
         self._tensors: dict[str, Tensor] = {}
         self._leaves: dict[tuple[str, str, bool], Tensor] = {}
         self._arrays: dict[str, np.ndarray[Any, Any]] = {}
@@ -56,7 +58,12 @@ class Decoder:
     def _leaf(self, name: str, kind: str, node: dict[str, Any]) -> Tensor:
         if name not in self._tensors:
             device = str(_build(node, _C.device, node["device"])) if "device" in node else "cpu"
-            self._tensors[name] = self._place(_build(node, _to_tensor, *self._take(name)), device)
+            read = _build(node, _to_tensor, *self._take(name))
+            moved = self._place(read, device)
+            # What a `map_location` function has made may be anything, and may be the caller's own.
+            if "place" in node and (moved is read or not callable(self._map_location)):
+                moved = _build(node, self._blocks.put, moved, node["place"])
+            self._tensors[name] = moved
         tensor, requires_grad = self._tensors[name], node.get("requires_grad") is True
         if requires_grad and not tensor.dtype.is_floating_point:
             raise _invalid(node, "only floats can require a gradient")

@@ -3,13 +3,14 @@
 import math
 import os
 from collections import Counter, OrderedDict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like.nn.parameter import Parameter
+from tinygrad_like.serialization import _sharing
 from tinygrad_like.serialization._container import DTYPE_NAMES, MAX_DEPTH, Array
 
 Path = tuple[Any, ...]  # the keys and positions that lead to a value
@@ -26,6 +27,7 @@ class Encoder:
         self.entries: dict[str, Array] = {}
         # Holds the source too, so that no other can take its address while we work.
         self._stored: dict[object, tuple[str, Array]] = {}
+        self._tensor_nodes: dict[str, list[dict[str, Any]]] = {}
 
     def encode(self, value: Any, path: Path = ()) -> Any:
         """The tree of `value`: JSON's own kinds as they are, the rest as dicts with a "type"."""
@@ -56,11 +58,18 @@ class Encoder:
                 return {"type": kind, "items": self._items(value, path)}
         return _encode_named(value, path)
 
+    def note_shared_memory(self) -> None:
+        """Once all is encoded, tells the nodes of tensors that overlap where they lie."""
+        tensors = {name: cast(Tensor, self.entries[name]) for name in self._tensor_nodes}
+        for name, place in _sharing.places(tensors):
+            for node in self._tensor_nodes[name]:
+                node["place"] = place
+
     def _items(self, values: Any, path: Path) -> list[Any]:
         return [self.encode(item, (*path, index)) for index, item in enumerate(values)]
 
     def _tensor(self, tensor: Tensor, path: Path) -> dict[str, Any]:
-        device = str(tensor.device) if tensor.is_cuda else "cpu"
+        device = _sharing.device_name(tensor)
         memory = _C.peek(tensor)  # Asking the tensor for its strides would copy a hidden layout.
         # A state_dict holds a tied weight as two tensor objects over the same elements.
         layout = (device, memory.data_ptr(), tensor.dtype.name, *tensor.shape, *memory.stride())
@@ -72,6 +81,7 @@ class Encoder:
             node["requires_grad"] = True
         if device != "cpu":
             node["device"] = device
+        self._tensor_nodes.setdefault(name, []).append(node)
         return node
 
     def _numpy(self, value: Any, path: Path) -> dict[str, Any]:
