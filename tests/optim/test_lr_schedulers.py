@@ -246,3 +246,48 @@ def test_bad_input_leaves_the_optimizer_alone(make, error, message):
     with pytest.raises(error, match=message):
         make(optimizer)
     assert optimizer.state_dict() == two_groups(tg).state_dict()
+
+
+def with_rate(lr, groups=1):
+    return tg.optim.SGD([{"params": [tg.zeros(1, requires_grad=True)]} for _ in range(groups)], lr)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda o: s.StepLR(o, 2), lambda o: s.OneCycleLR(o, 1, 9), nested_sequence]
+)
+def test_a_tensor_lr_follows_its_schedule(make):
+    lr = tg.tensor(0.5)
+    optimizer, plain = with_rate(lr, 2), with_rate(0.5, 2)
+    scheduler, expected = make(optimizer), make(plain)
+    for _ in range(5):
+        scheduler.step()
+        expected.step()
+        assert lr.item() == pytest.approx(expected.get_last_lr()[0])
+    assert all(group["lr"] is lr for group in optimizer.param_groups)
+    resumed = tg.tensor(0.5)
+    make(with_rate(resumed, 2)).load_state_dict(through_a_file(scheduler.state_dict()))
+    assert resumed == lr
+
+
+def test_a_tensor_lr_follows_the_first_group_that_has_it():
+    lr = tg.tensor(1.0)
+    optimizer = with_rate(lr, 2)
+    s.LambdaLR(optimizer, [lambda _: 0.5, lambda _: 0.25])
+    plateau = s.ReduceLROnPlateau(optimizer, factor=0.5, patience=0)
+    plateau.step(1)
+    plateau.step(1)
+    assert (lr.item(), plateau.get_last_lr()) == (0.25, [0.25, 0.125])
+
+
+def test_a_failed_step_leaves_a_tensor_lr_alone():
+    class Failing(s.ExponentialLR):
+        def _advance(self):
+            super()._advance()
+            if self.last_epoch:
+                raise KeyboardInterrupt
+
+    lr = tg.tensor(1.0)
+    scheduler = Failing(with_rate(lr), 0.5)
+    with pytest.raises(KeyboardInterrupt):
+        scheduler.step()
+    assert (lr.item(), scheduler.last_epoch) == (1, 0)

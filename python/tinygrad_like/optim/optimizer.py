@@ -158,7 +158,9 @@ class Optimizer:
 
     def _adopt(self, state: dict[Tensor, Any], groups: list[Group]) -> None:
         self.__setstate__({"state": state, "param_groups": groups})
-        self._loaded_groups, self._has_new_scheduler = [dict(group) for group in groups], False
+        # A scheduler writes into a tensor `lr`.
+        self._loaded_groups = [group | {"lr": deepcopy(group.get("lr"))} for group in groups]
+        self._has_new_scheduler = False
 
     def _check_group(self, group: Group) -> None:
         """Raise if a new group has options or parameters that this optimizer cannot use."""

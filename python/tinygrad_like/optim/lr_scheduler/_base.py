@@ -3,7 +3,7 @@
 import math
 from typing import Any, ClassVar
 
-from tinygrad_like._C import restore_if_jit_fails
+from tinygrad_like._C import Tensor, restore_if_jit_fails
 from tinygrad_like._common._checks import require_range
 from tinygrad_like.optim._rollback import all_or_nothing
 from tinygrad_like.optim.optimizer import Group, Optimizer
@@ -92,9 +92,22 @@ class LRScheduler:
                 f"{type(self).__name__}: has {len(lrs)} learning rates for {len(groups)} "
                 "parameter groups; make the scheduler after adding all groups"
             )
-        for group, lr in zip(groups, lrs, strict=True):
-            group["lr"] = lr
+        self._write([{"lr": lr} for lr in lrs])
         self._last_lr = lrs
+
+    def _write(self, options: list[Group]) -> None:
+        """Updates the groups. A tensor `lr` is written into, for the first group that has it."""
+        written: dict[int, float] = {}
+        for group, each in zip(
+            self.optimizer.param_groups, options, strict=False
+        ):  # it may have more
+            tensor, lr = group["lr"], each["lr"]
+            if isinstance(tensor, Tensor) and tensor.is_floating_point():
+                if written.setdefault(id(tensor), lr) != lr:
+                    tensor = tensor.detach().clone()
+                tensor.detach().fill_(float(lr))
+                lr = tensor
+            group.update(each, lr=lr)
 
     def _current_lrs(self) -> list[float]:
         return [float(group["lr"]) for group in self.optimizer.param_groups]
@@ -146,8 +159,7 @@ class LRScheduler:
             optimizer._loaded_groups = None
         elif not optimizer._has_new_scheduler:
             return  # The optimizer's own state brought them, so any change since is the user's.
-        for group, options in zip(optimizer.param_groups, saved, strict=False):  # it may have more
-            group.update(options)
+        self._write(saved)
 
     def _scheduled_options(self, groups: list[Group]) -> list[Group]:
         options = [

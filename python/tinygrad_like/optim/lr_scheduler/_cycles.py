@@ -140,9 +140,7 @@ class OneCycleLR(LRScheduler):
                 f"OneCycleLR: stepped {epoch} times, but total_steps is {self.total_steps}"
             )
         super()._jump(epoch)
-        options = self._last_options(self._last_lr)
-        for group, each in zip(self.optimizer.param_groups, options, strict=True):
-            group.update(each)
+        self._write(self._last_options(self._last_lr))
 
     def _last_options(self, lrs: list[float]) -> list[Group]:
         options = super()._last_options(lrs)

@@ -79,7 +79,9 @@ class ReduceLROnPlateau(LRScheduler):
         if self.default_min_lr is not None:  # it also covers groups that were added since
             self.min_lrs = self.min_lrs + [self.default_min_lr] * (len(groups) - len(self.min_lrs))
         floors = self._per_group("min_lr", self.min_lrs)
-        for group, lr, floor in zip(groups, self._current_lrs(), floors, strict=True):
+        lrs = self._current_lrs()
+        for index, (lr, floor) in enumerate(zip(lrs, floors, strict=True)):
             lower = max(lr * self.factor, floor)
             if lr - lower > self.eps:
-                group["lr"] = lower
+                lrs[index] = lower
+        self._write([{"lr": lr} for lr in lrs])
