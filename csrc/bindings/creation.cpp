@@ -6,6 +6,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/fill_value.h"
 #include "ops/map.h"
 
 namespace tg::python {
@@ -27,6 +28,7 @@ Options beside(Self model, Options options) {
 // Null leaves the memory as it is.
 Tensor filled(const Dims& shape, const Operand& value, DType dtype, const Options& options) {
   dtype = options.dtype.value_or(dtype);
+  if (value) ops::check_fill_value("full", value, dtype);
   return options.finish(value ? ops::full(shape, value, dtype, options.place())
                               : with_memory(Tensor::empty(shape, dtype, options.place())));
 }

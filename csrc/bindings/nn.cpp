@@ -11,6 +11,7 @@
 #include "ops/norms.h"
 #include "ops/random.h"
 #include "ops/softmax.h"
+#include "ops/statistics.h"
 
 namespace tg::python {
 namespace {
@@ -54,6 +55,8 @@ void bind_nn(py::module_& module) {
   def_internal(module, "require_same_shape", "name, input, target", python::require_same_shape,
                "Raises unless a loss's two arguments have one shape.");
 
+  def_internal(module, "normalize", "input, p, dim, eps", ops::normalize,
+               "input / max(norm, eps), for float32 or float64.");
   def("linear", "input, weight, bias=None", linear, "input @ weight.T + bias.", kPrivate);
   def("embedding", "input, weight, padding_idx=None", embedding,
       "The rows of weight that input names.", kPrivate);

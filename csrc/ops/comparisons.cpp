@@ -2,6 +2,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/fill_value.h"
 
 namespace tg::ops {
 
@@ -101,6 +102,7 @@ Call nan_to_num_call(const Tensor& x, double nan, std::optional<double> posinf,
 
 Call masked_fill_call(const Tensor& x, const Tensor& mask, const Operand& value) {
   require_mask("masked_fill", mask);
+  check_fill_value("masked_fill", value, x.dtype());
   return {masked_fill, {x, mask, as_element("masked_fill", value, x.dtype())}, true};
 }
 

@@ -6,6 +6,7 @@
 #include "core/submit.h"
 #include "core/transfer.h"
 #include "ops/create.h"
+#include "ops/fill_value.h"
 #include "ops/map.h"
 #include "ops/views.h"
 #include "ops/write.h"
@@ -159,6 +160,7 @@ Tensor fill_(const Tensor& destination, const Operand& value) {
   if (value.ndim() > 0) {
     fail(Fault::Shape, "fill_: the value must be a number or 0-d, got shape ", value.shape());
   }
+  check_fill_value("fill_", value, destination.dtype());
   return copy_(destination, value);
 }
 

@@ -6,6 +6,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/fill_value.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 #include "ops/write.h"
@@ -82,15 +83,36 @@ struct Take {
   }
   Keep keeps(Bits) const { return {kAll << 1}; }
   void backward(Backward& pass) const {
-    Tensor whole = pass.take_collected_or_zeros(0), g = pass.grad();
+    Tensor g = pass.grad();
     Tensors indices = saved_indices(pass, 1);
+    const bool sums_repeats = is_mostly_repeats(pass);
+    Tensor whole =
+        sums_repeats ? zeros_without_repeats(pass, g, indices) : pass.take_collected_or_zeros(0);
     // The samples of a vmap that share a table add into one gradient, not into one each.
     while (const auto level = indexing.axes == Dims{0} ? pass.level_to_sum(0, g) : std::nullopt) {
       g = remove_batch(g, *level);
       indices[0] = remove_batch(indices[0], *level);
     }
     put_(whole, {name, indexing.axes, indexing.wraps_negatives, true}, indices, g, true);
-    pass.give(0, std::move(whole));
+    sums_repeats ? pass.give_unexpanded(0, std::move(whole)) : pass.give(0, std::move(whole));
+  }
+
+  // Whether x is expanded, and a gradient of its whole shape would dwarf the result's.
+  static bool is_mostly_repeats(const Backward& pass) {
+    const int64_t count = pass.input_shape(0).product();
+    return count > 2 * pass.grad().numel() + 4096 && pass.unexpanded_shape(0).product() < count;
+  }
+
+  // Also leads the indices and the gradient to the one place that stands for each axis's repeats.
+  Tensor zeros_without_repeats(const Backward& pass, Tensor& g, Tensors& indices) const {
+    const Dims shape = pass.unexpanded_shape(0), places = common_shape(name, indices);
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const int64_t axis = indexing.axes[int(i)];
+      if (shape[axis] != pass.input_shape(0)[axis])
+        indices[i] = expand(zeros({}, DType::Int64, g.backend()), places);
+    }
+    g = sum_to(g, Arrangement(shape, indexing, indices).listed_shape);
+    return gradient_math::filled(shape, g.dtype(), g.backend(), 0);
   }
 };
 
@@ -162,6 +184,7 @@ Tensor scatter(const char* op, const Tensor& x, int64_t axis, const Tensor& give
                Operand source, bool adds) {
   const Tensor target = at_least_1d(x), index = at_least_1d(given_index);
   const Along along(op, target, axis, index);
+  check_fill_value(op, source, x.dtype());
   if (source.ndim() > 0 && source.shape() != index.shape()) {
     Cuts cuts;
     for (int i = 0; i < index.ndim(); ++i) {
@@ -261,6 +284,7 @@ Tensor index_copy_(const Tensor& x, int64_t axis, const Tensor& index, const Ten
 
 Tensor index_fill_(const Tensor& x, int64_t axis, const Tensor& index, const Operand& value) {
   const char* op = "index_fill";
+  check_fill_value(op, value, x.dtype());
   put_(at_least_1d(x), {op, {wrap_axis(op, axis, x.ndim())}, true}, {as_vector_index(op, index)},
        value, false);
   return x;

@@ -4,6 +4,7 @@
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
+#include "ops/fill_value.h"
 #include "ops/reduce.h"
 #include "ops/views.h"
 
@@ -125,6 +126,7 @@ std::pair<Dims, Cuts> grown(const Tensor& x, const Dims& widths) {
 }
 
 Tensor pad_with_value(const Tensor& x, const Dims& widths, const Operand& value) {
+  check_fill_value("pad", value, x.dtype());
   const auto [shape, inside] = grown(x, widths);
   const auto middle = [cuts = inside](const Tensor& whole) { return slice(whole, cuts); };
   if (value.is_number()) return apply(Surround<decltype(middle)>{"pad", shape, value, middle}, {x});

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "autograd/apply.h"
+#include "core/submit.h"
 #include "ops/arrange.h"
 #include "ops/copy.h"
 #include "ops/create.h"
@@ -80,6 +81,10 @@ const Elementwise scaled_power{{"norm", "input, scale, p", Float, "", Internal},
 const Elementwise scaled_root{{"norm", "input, scale, power", Float, "", Internal},
                               [](Expr x, Expr scale, Expr power) { return pow(x, power) * scale; }};
 
+const Elementwise scaled_quotient{
+    {"normalize", "input, divisor, scale", Float, "", Internal},
+    [](Expr x, Expr divisor, Expr scale) { return x / divisor * scale; }};
+
 // The slope of a p-norm by an element that is this share of it; 0 at 0.
 const Elementwise power_slope{
     {"norm", "g, share, p", Float, "", Internal}, [](Expr g, Expr share, Expr p) {
@@ -145,6 +150,19 @@ Tensor norm(const Tensor& x, double p, const Axes& axes, bool keepdim) {
   if (p == 0) return sum(abs(sign(x)) + isnan(x), axes, keepdim);
   if (std::isinf(p)) return (p > 0 ? amax : amin)(abs(x), axes, keepdim);
   return to(power_norm(widened(x), 0, p, axes, keepdim), dtype);
+}
+
+Tensor normalize(const Tensor& x, double p, const Axes& axes, double epsilon) {
+  common_float_type("normalize", {x});
+  const double count = double(reduced_count(x.shape(), reduced_axes("normalize", x, axes)));
+  // Without an epsilon, the smallest norms need the room instead. An export's count may be free.
+  if (!(p >= 1 && epsilon >= 1e-20) || count < 2 || is_exporting())
+    return x / clamp_min(norm(x, p, axes, true), epsilon);
+  // In this unit, a power of two, the norm is at most the largest element.
+  const double unit = std::exp2(-std::ceil(std::log2(count) / p));
+  const Tensor length = p == 2 ? root_mean_square(x, axes, true, count - 1 / (unit * unit))
+                               : norm(x * unit, p, axes, true);
+  return scaled_quotient(x, clamp_min(length, epsilon * unit), unit);
 }
 
 Tensor total_norm(Inputs tensors, double p) {

@@ -2,6 +2,7 @@
 
 #include "ops/copy.h"
 #include "ops/elementwise.h"
+#include "ops/fill_value.h"
 #include "ops/index.h"
 #include "ops/views.h"
 
@@ -154,8 +155,8 @@ Tensor get_item(const Tensor& x, List<Subscript> subscripts) {
 }
 
 void set_item(const Tensor& x, List<Subscript> subscripts, const Operand& value, bool adds) {
-  // `x[mask] = number` needs no list of positions.
-  if (is_whole_mask(x, subscripts) && value.is_number() && !adds) {
+  // `x[mask] = number` needs no list of positions. Unlike a fill, an assignment may overflow.
+  if (is_whole_mask(x, subscripts) && value.is_number() && !adds && !overflows(value, x.dtype())) {
     const Call fill = masked_fill_call(x, subscripts[0].array, value);
     fill.op.run_in_place(fill.arguments);
     return;

@@ -273,3 +273,43 @@ def test_slopes_whose_formula_squares_a_large_argument(mode):
     assert_near(gradient(mode(tg.acosh), large), 1e-25)
     for x in (large, 1 / large):
         assert_near(gradient(mode(lambda y, x=x: tg.atan2(y, x)), x), 0.5 / x.item())
+
+
+FILLS = {
+    "masked_fill": lambda x, value: x.masked_fill(x == 0, value),
+    "fill_": lambda x, value: x.fill_(value),
+    "full": lambda x, value: tg.full((2,), value, dtype=x.dtype),
+    "full_like": tg.full_like,
+    "new_full": lambda x, value: x.new_full((2,), value),
+    "index_fill": lambda x, value: x.index_fill(0, tg.tensor([0]), value),
+    "scatter": lambda x, value: x.scatter(0, tg.tensor([0]), value),
+    "pad": lambda x, value: F.pad(x, (1, 0), value=value),
+}
+
+
+@pytest.mark.parametrize("fill", FILLS.values(), ids=FILLS)
+@pytest.mark.parametrize("dtype", [tg.float16, tg.bfloat16, tg.float32], ids=str)
+def test_a_fill_value_cannot_become_an_infinity(fill, dtype):
+    lowest = tg.finfo(dtype).min
+    with pytest.raises(RuntimeError, match=r"does not fit .*finfo"):
+        fill(tg.zeros(2, dtype=dtype), lowest * 1.01)
+    for value in (lowest, -INF):
+        assert fill(tg.zeros(2, dtype=dtype), value)[0].item() == value
+
+
+@pytest.mark.parametrize("index", [0, tg.tensor([0]), tg.tensor([True, False])], ids=str)
+def test_an_assignment_rounds_like_a_conversion(index):
+    x = tg.zeros(2).half()
+    x[index] = -1e9
+    assert x.tolist() == [-INF, 0]
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, INF])
+@pytest.mark.parametrize("mode", [lambda f: f, tg.jit, in_vmap], ids=["eager", "jit", "vmap"])
+def test_normalize_where_the_norm_is_beyond_the_dtype(mode, p):
+    x = tg.tensor([[3.0, -2, 3, 1, 2.5]])
+    expected = x / x.norm(p)
+    assert tg.equal(F.normalize(x, p), expected)
+    for huge in (x * 1e38, x.double() * 5e307):
+        assert tg.allclose(mode(lambda x: F.normalize(x, p))(huge).float(), expected)
+        assert mode(F.cosine_similarity)(huge, huge).item() == pytest.approx(1)

@@ -225,3 +225,18 @@ def test_ids_out_of_range_are_named():
     for options in ({}, {"max_norm": 1.0}):
         with pytest.raises(IndexError, match="7"):
             nn.Embedding(3, 2, **options)(tg.tensor([0, 7]))
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape"),
+    [
+        (nn.PixelShuffle(1), (1, 4, 2, 2)),
+        (nn.PixelShuffle(2), (1, 4, 1, 1)),
+        (nn.PixelUnshuffle(1), (1, 4, 2, 2)),
+        (nn.PixelUnshuffle(2), (1, 1, 2, 2)),
+    ],
+)
+def test_a_pixel_shuffle_that_moves_nothing_still_copies(layer, shape):
+    x = tg.zeros(shape)
+    layer(x).add_(1)
+    assert not x.any()

@@ -144,6 +144,9 @@ USES = {
     "attention, expanded": lambda x, w: attention(x, *[w.expand(N, -1, -1)] * 2),
     "attention, grouped": lambda x, w: attention(x, *[w.view(2, -1, 256)] * 2, enable_gqa=True),
     "attention, learned mask": lambda x, w: attention(x, w, w, w[0, 0]),
+    "gather": lambda x, w: w.expand(N, -1, -1).gather(1, (x > 0).long()),
+    "take_along_dim": lambda x, w: w.take_along_dim((x > 0).long(), 1),
+    "indices": lambda x, w: w.expand(N, -1, -1)[tg.arange(N), tg.arange(N) % 256],
     "cdist": lambda x, w: tg.cdist(x, w),
     "cdist, p = 1": lambda x, w: tg.cdist(x[:100], w, 1),
 }
@@ -155,3 +158,32 @@ def test_the_peak_does_not_grow_with_the_repeats(use, dtype):
     x, w = leaves((N, 1, 256), (1, 256, 256), dtype=dtype)
     _, peak = peak_of(lambda: USES[use](x, w).sum().backward())
     assert peak < 8 * MEGABYTE and w.grad.shape == w.shape
+
+
+PICKS = {
+    "gather": lambda x, i: x.gather(2, i[:, None, None].expand(-1, 3, 2)),
+    "gather along the repeats": lambda x, i: x.gather(0, i[:, None, None].expand(-1, 3, 2)),
+    "gather, transposed": lambda x, i: x.transpose(0, 2).gather(0, i.expand(2, 3, -1)),
+    "take_along_dim": lambda x, i: x.take_along_dim(i[:, None, None], 1),
+    "index_select": lambda x, i: x.index_select(1, i[:2]),
+    "index_select of repeats": lambda x, i: x.index_select(0, i[:2]),
+    "two indices": lambda x, i: x[tg.arange(len(i)), i],
+    "two indices, apart": lambda x, i: x[i, :, -i],
+    "after the repeats": lambda x, i: x[:, i[:3], i[3:6]],
+}
+
+
+@pytest.mark.parametrize("shape", [(1, 16, 16), (16, 16), (40, 1, 16), (1, 16, 1), ()], ids=str)
+@pytest.mark.parametrize("pick", PICKS.values(), ids=PICKS)
+def test_picking_from_an_expanded_tensor(pick, shape):
+    (w,) = leaves(shape)
+    index = tg.arange(40) * 7 % 16
+
+    def gradient(x, fill=lambda x: x):
+        return tg.func.grad(lambda x: pick(fill(x.expand(40, 16, 16)), index).sin().sum())(x)
+
+    expected = gradient(w, lambda x: x * 1)
+    for actual in (gradient(w), tg.jit(gradient)(w), tg.func.vmap(gradient)(tg.stack([w, w]))[1]):
+        assert tg.allclose(actual, expected)
+    second = [tg.autograd.grad(g.square().sum(), w)[0] for g in (gradient(w), expected)]
+    assert tg.allclose(*second)

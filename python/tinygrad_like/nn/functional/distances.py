@@ -13,7 +13,7 @@ __all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
 @in_float32
 def normalize(input: Tensor, p: float = 2.0, dim: Sizes = 1, eps: float = 1e-12) -> Tensor:
     """Divide the vectors along `dim` by their p-norm, or by `eps` if that is larger."""
-    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)
+    return _C.normalize(input, p, dim, eps)
 
 
 @steady_in_float32

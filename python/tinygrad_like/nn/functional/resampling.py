@@ -178,13 +178,20 @@ def _image_shape(op: str, input: Tensor, factor: int) -> tuple[Sequence[int], in
     return batch, channels, height, width
 
 
+def _copy_as(input: Tensor, shape: Sequence[int]) -> Tensor:
+    """Unlike `reshape`, it never gives a view of its input."""
+    packed = input.contiguous()
+    return (input.clone() if packed is input else packed).reshape(shape)
+
+
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread channels out as pixels: (..., C r², H, W) to (..., C, H r, W r)."""
     r = upscale_factor
     batch, channels, height, width = _image_shape("pixel_shuffle", input, r)
     require_divisible("pixel_shuffle", "the channel count", channels, "factor squared", r * r)
     blocks = input.reshape(math.prod(batch) * channels // (r * r), r, r, height, width)
-    return blocks.permute(0, 3, 1, 4, 2).reshape(*batch, channels // (r * r), height * r, width * r)
+    shape = (*batch, channels // (r * r), height * r, width * r)
+    return _copy_as(blocks.permute(0, 3, 1, 4, 2), shape)
 
 
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
@@ -194,4 +201,5 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     require_divisible("pixel_unshuffle", "the height", height, "factor", r)
     require_divisible("pixel_unshuffle", "the width", width, "factor", r)
     blocks = input.reshape(math.prod(batch) * channels, height // r, r, width // r, r)
-    return blocks.permute(0, 2, 4, 1, 3).reshape(*batch, channels * r * r, height // r, width // r)
+    shape = (*batch, channels * r * r, height // r, width // r)
+    return _copy_as(blocks.permute(0, 2, 4, 1, 3), shape)
