@@ -75,6 +75,17 @@ void bind_autograd(py::module_& module) {
       module, "set_grad_enabled", "mode",
       [](bool mode) { return std::exchange(grad_enabled, mode); },
       "Sets the grad mode of this thread, and returns the one before.");
+  static thread_local int64_t pauses = 0;
+  def_internal(
+      module, "switch_grad_mode", "mode",
+      [](bool mode) {
+        pauses += grad_enabled && !mode;
+        return std::exchange(grad_enabled, mode);
+      },
+      "set_grad_enabled for no_grad and its kin, which count_grad_pauses counts.");
+  def_internal(
+      module, "count_grad_pauses", "", [] { return pauses; },
+      "How often switch_grad_mode has stopped this thread's recording.");
   def_internal(
       module, "run_backward", "tensors, gradients, retain_graph, create_graph, inputs",
       [](Inputs roots, py::handle seeds, std::optional<bool> retain, bool create,

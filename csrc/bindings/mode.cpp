@@ -7,6 +7,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/errors.h"
+#include "bindings/function.h"
 
 namespace tg::python {
 namespace {
@@ -119,6 +120,14 @@ void bind_mode(py::module_& module) {
       {}};
   module.attr("ImmediateMode") =
       make_type("tinygrad_like._C.ImmediateMode", immediate, module.attr("Mode"));
+  def_internal(
+      module, "exchange_item", "record, key, value",
+      [](py::handle record, py::handle key, py::handle value) {
+        py::object before = record[key];
+        record[key] = value;
+        return before;
+      },
+      "Sets record[key], and returns its value before. It suits a Mode's `_exchange`.");
 }
 
 }  // namespace tg::python

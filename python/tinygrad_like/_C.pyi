@@ -1983,6 +1983,11 @@ def conv_transpose2d(
 ) -> Tensor:
     """The transpose of conv2d."""
 
+def copy_into_storage(
+    input: Tensor, other: Tensor, offset: _int, strides: _int | Sequence[_int]
+) -> Tensor:
+    """Writes input to this place in other's storage, and returns the tensor there."""
+
 def cos(input: Tensor) -> Tensor:
     """The cosine."""
 
@@ -1994,6 +1999,9 @@ def cosh(input: Tensor) -> Tensor:
 
 def cosh_(input: Tensor) -> Tensor:
     """cosh, in place."""
+
+def count_grad_pauses() -> _int:
+    """How often switch_grad_mode has stopped this thread's recording."""
 
 def count_nonzero(input: Tensor, dim: _int | Sequence[_int] | None = None) -> Tensor:
     """How many elements are non-zero."""
@@ -2109,6 +2117,9 @@ def erfinv(input: Tensor) -> Tensor:
 
 def erfinv_(input: Tensor) -> Tensor:
     """erfinv, in place."""
+
+def exchange_item(record: Any, key: Any, value: Any) -> Any:
+    """Sets record[key], and returns its value before. It suits a Mode's `_exchange`."""
 
 def exp(input: Tensor) -> Tensor:
     """e ** input."""
@@ -2676,6 +2687,9 @@ def normal(
 ) -> Tensor:
     """Normal draws. mean and std are tensors, or numbers with a size."""
 
+def normalize(input: Tensor, p: _float, dim: _int | Sequence[_int] | None, eps: _float) -> Tensor:
+    """input / max(norm, eps), for float32 or float64."""
+
 def not_equal(input: Tensor | _float, other: Tensor | _float) -> Tensor:
     """input != other."""
 
@@ -3106,6 +3120,9 @@ def sum(
 
 def swapaxes(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
     """Swaps two dims."""
+
+def switch_grad_mode(mode: _bool) -> _bool:
+    """set_grad_enabled for no_grad and its kin, which count_grad_pauses counts."""
 
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""

@@ -1,6 +1,7 @@
 """Context managers that switch a setting: nested, shared by threads, and under Ctrl-C."""
 
 import copy
+import functools
 import pickle
 import threading
 
@@ -11,6 +12,8 @@ from interrupts import interrupt_repeatedly
 from tinygrad_like import func, nn
 from tinygrad_like.autograd import detect_anomaly, set_detect_anomaly
 from tinygrad_like.autograd.function import transposing
+from tinygrad_like.explain._models import evaluated
+from tinygrad_like.learn._training import Trainer
 from tinygrad_like.utils.checkpoint import checkpoint
 
 MODES = {
@@ -171,3 +174,61 @@ def test_ctrl_c_never_strands_the_autocast_of_a_checkpoint():
         y.backward()
 
     interrupt_repeatedly(body, assert_usual)
+
+
+def test_ctrl_c_cannot_strand_no_sync():
+    model = nn.Module()
+    model.require_backward_grad_sync = True
+    no_sync = functools.partial(nn.parallel.DistributedDataParallel.no_sync, model)
+
+    def body():
+        with no_sync(), no_sync():
+            assert not model.require_backward_grad_sync
+
+    def check():
+        assert model.require_backward_grad_sync
+
+    interrupt_repeatedly(body, check)
+    assert no_sync()(lambda: model.require_backward_grad_sync)() is False
+
+
+def test_ctrl_c_cannot_leave_an_explained_model_in_evaluation():
+    model = nn.Sequential(nn.Identity(), nn.Identity().eval())
+
+    def check():
+        assert [module.training for module in model.modules()] == [True, True, False]
+
+    interrupt_repeatedly(lambda: evaluated(model, None), check)
+
+
+def test_ctrl_c_cannot_leave_an_estimator_its_stream_or_its_training_mode():
+    model, rows = nn.Sequential(nn.Dropout(), nn.Linear(1, 1)), tg.arange(2)
+    optimizer = tg.optim.SGD(model.parameters(), 0)
+    trainer = Trainer(model, optimizer, tg.Generator().manual_seed(1), may_draw=True)
+    trainer.step = lambda *_: tg.rand(())
+    outside = tg.get_rng_state()
+
+    def check():
+        assert tg.equal(tg.get_rng_state(), outside)
+        assert not any(module.training for module in model.modules())
+
+    interrupt_repeatedly(lambda: trainer.epoch(None, None, None, rows, 2), check)
+    assert trainer.epoch(None, None, None, rows, 2) != trainer.epoch(None, None, None, rows, 2)
+
+
+def test_a_tangent_that_no_grad_cuts_off_wholly_raises():
+    x = tg.ones(2)
+    with pytest.raises(RuntimeError, match=r"jvp: .* move no_grad"):
+        func.jvp(tg.no_grad()(lambda x: x.sin()), (x,), (x,))
+    with pytest.raises(RuntimeError, match=r"jacfwd: .* move no_grad"):
+        func.jacfwd(tg.no_grad()(lambda x: x.sin()))(x)
+
+    def scaled(x):
+        with tg.no_grad():
+            scale = x.sum()
+        return x / scale
+
+    assert tg.equal(func.jacfwd(scaled)(x), func.jacrev(scaled)(x))
+    with tg.no_grad():
+        assert func.jvp(lambda x: 2 * x, (x,), (x,))[1].tolist() == [2, 2]
+        assert func.jvp(tg.zeros_like, (x,), (x,))[1].tolist() == [0, 0]

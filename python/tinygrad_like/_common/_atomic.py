@@ -6,6 +6,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from tinygrad_like import _C
+
 Call = tuple[Any, ...]  # a function, then its arguments
 
 
@@ -16,3 +18,12 @@ def call_as_one(calls: Sequence[Call]) -> None:
     undone, so check and allocate beforehand.
     """
     collections.deque(itertools.starmap(operator.call, calls), maxlen=0)
+
+
+class at_exit(_C.Mode):
+    """Makes native calls as its one `with` block ends. Unlike `finally`, Ctrl-C cannot skip it."""
+
+    _exchange = staticmethod(next)  # Entering takes the first step, and leaving the second.
+
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self._arguments = (map(list, [(), itertools.starmap(operator.call, calls)]), None)

@@ -13,7 +13,7 @@ _GENERATOR_FLAG = 0x20  # inspect.CO_GENERATOR, without the import's cost.
 class _GradMode(_C.Mode):
     """A context manager, and a decorator with or without parentheses."""
 
-    _exchange = staticmethod(_C.set_grad_enabled)
+    _exchange = staticmethod(_C.switch_grad_mode)
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         if arguments and callable(arguments[0]):

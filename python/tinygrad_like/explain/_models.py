@@ -1,11 +1,10 @@
 """Calling a Module, a function or a scikit-learn estimator, and choosing one of its outputs."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
+from tinygrad_like._common._atomic import at_exit
 from tinygrad_like._tabular._cells import to_array
 from tinygrad_like.autograd import no_grad
 from tinygrad_like.explain._inputs import to_floats
@@ -17,24 +16,22 @@ def is_estimator(model: Any) -> bool:
     return hasattr(model, "predict") and not isinstance(model, Module)
 
 
-@contextlib.contextmanager
-def evaluating(model: Any) -> Iterator[None]:
-    """Turns a Module's dropout and batch statistics off, and then each layer back as it was."""
+def evaluated(model: Any, batch: Any) -> Any:
+    """Calls the model with a Module's dropout and batch statistics off for that time."""
     owner = getattr(model, "__self__", model)  # a method, such as `model.encode`, counts too
-    modes = [(m, m.training) for m in owner.modules()] if isinstance(owner, Module) else []
-    try:
-        if modes:
-            owner.eval()
-        yield
-    finally:
-        for module, training in modes:
-            module.training = training
+    if not isinstance(owner, Module):
+        return model(batch)
+    with at_exit([(vars(m).update, {"training": m.training}) for m in owner.modules()]):
+        owner.eval()
+        return model(batch)
 
 
 def call(model: Any, batch: Any) -> Any:
     """The output of a Module or a function, with no graph. A Module always gets a tensor."""
-    with evaluating(model), no_grad():
-        return model(to_floats(batch, "the input") if isinstance(model, Module) else batch)
+    with no_grad():
+        return evaluated(
+            model, to_floats(batch, "the input") if isinstance(model, Module) else batch
+        )
 
 
 def scores(model: Any, batch: Any) -> Tensor:

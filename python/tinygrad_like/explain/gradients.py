@@ -96,9 +96,9 @@ def _by_class(model: Any, output: Any, count: int) -> Tensor:
 
 def _gradient(model: Any, network: Any, batch: Tensor, columns: Tensor) -> Tensor:
     batch = batch.detach().requires_grad_()
-    with _models.evaluating(network), enable_grad():
+    with enable_grad():
         # A copy, so that a first layer that works in place cannot change the caller's inputs.
-        output = _by_class(model, network(batch.clone()), len(batch))
+        output = _by_class(model, _models.evaluated(network, batch.clone()), len(batch))
         chosen = output.gather(1, columns[:, None]).sum()
     slopes = grad(chosen, batch, allow_unused=True)[0] if chosen.requires_grad else None
     if not isinstance(slopes, Tensor):

@@ -26,7 +26,9 @@ class Recording:
         self.inputs: list[Tensor] = []
         self.primals = tuple([_tree.map_leaves(self._track, primal) for primal in primals])
         with enable_grad():
+            pauses = _C.count_grad_pauses()
             result = func(*self.primals)
+            self._has_paused = _C.count_grad_pauses() != pauses
         if has_aux and not (isinstance(result, tuple) and len(result) == 2):
             raise RuntimeError(f"{op}: with has_aux=True the function must return (output, aux)")
         self.output: Any = result[0] if has_aux else result
@@ -84,6 +86,11 @@ class Recording:
 
         Pulling back is linear in the cotangents, so its own derivative is its transpose.
         """
+        if self._has_paused and not any(output.requires_grad for output in self.outputs):
+            raise RuntimeError(
+                f"{self.op}: the function computes its outputs under no_grad(), which stops "
+                f"tangents as it does gradients; move no_grad() outside the call of {self.op}"
+            )
         cotangents = [_C.zeros_like(output, requires_grad=True) for output in self.outputs]
         context = contextvars.copy_context()  # Nothing is left to reset, so Ctrl-C cannot skip it.
         context.run(transposing.set, True)

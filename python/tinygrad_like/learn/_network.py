@@ -236,8 +236,8 @@ class Network:
             raise ValueError(f"X has rows of shape {tuple(x.shape[1:])}, not {self._row_shape}")
 
     def _check_module(self, z: Tensor) -> None:
-        with no_grad(), self._trainer.own_stream():
-            shape = tuple(self._outputs(z).shape)
+        with no_grad():
+            shape = tuple(self._trainer.on_own_stream(lambda: self._outputs(z)).shape)
         if shape != (len(z), self.n_outputs_):
             raise ValueError(
                 f"module must give {self.n_outputs_} outputs a row, one for each class or target, "

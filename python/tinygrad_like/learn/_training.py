@@ -1,17 +1,18 @@
 """A network, its optimizer and its own random stream, trained one epoch at a time."""
 
-import contextlib
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from tinygrad_like import _C, nn
 from tinygrad_like._C import Generator, Tensor
+from tinygrad_like._common._atomic import at_exit
 from tinygrad_like._jit import jit
 from tinygrad_like.optim import Optimizer
 
+T = TypeVar("T")
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
@@ -77,40 +78,35 @@ class Trainer:
             sizes[-1] += 1  # Batch norm cannot train on a single row.
         elif left:
             sizes.append(left)
-        total = 0.0
-        with self._training():
+
+        def mean_loss() -> float:
+            total = 0.0
             for batch in rows.split(sizes):
                 loss = self.step(self.module, self.optimizer, loss_of, x, y, batch)
                 total += loss.item() * len(batch)
-        return total / len(rows)
+            return total / len(rows)
+
+        if not self.may_draw:
+            return mean_loss()
+        with at_exit([(vars(m).update, {"training": False}) for m in self.module.modules()]):
+            self.module.train()
+            try:
+                return self.on_own_stream(mean_loss)
+            finally:
+                self.module.eval()  # A subclass's may do more than clear the flags.
 
     def weights(self) -> dict[str, Any]:
         """A copy of the module's state."""
         return {name: value.clone() for name, value in self.module.state_dict().items()}
 
-    @contextlib.contextmanager
-    def _training(self) -> Iterator[None]:
-        if not self.may_draw:
-            yield
-            return
-        with self.own_stream():
-            self.module.train()
-            try:
-                yield
-            finally:
-                self.module.eval()
-
-    @contextlib.contextmanager
-    def own_stream(self) -> Iterator[None]:
+    def on_own_stream(self, work: Callable[[], T]) -> T:
         """Layers such as dropout draw from the default stream, so ours takes its place."""
-        with _default_stream_lock:
-            outside = _C.default_generator.get_state()
-            _C.default_generator.set_state(self.generator.get_state())
-            try:
-                yield
-            finally:
-                self.generator.set_state(_C.default_generator.get_state())
-                _C.default_generator.set_state(outside)
+        default = _C.default_generator
+        keep_ours = map(self.generator.set_state, map(Generator.get_state, [default]))  # Lazy.
+        with _default_stream_lock, at_exit([(default.set_state, default.get_state())]):
+            default.set_state(self.generator.get_state())
+            with at_exit([(list, keep_ours)]):
+                return work()
 
 
 def hold_out(strata: Tensor, fraction: float, generator: Generator) -> tuple[Tensor, Tensor]:

@@ -84,14 +84,16 @@ class DistributedDataParallel(Module):
                 self._averager.watch(self.module, output)
         return output
 
-    @contextlib.contextmanager
-    def no_sync(self) -> Iterator[None]:
+    def no_sync(self) -> _NoSync:
         """Gradients of forward passes in this block add up locally, until the next outside it."""
-        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
-        try:
-            yield
-        finally:
-            self.require_backward_grad_sync = before
+        return _NoSync(self)
+
+
+class _NoSync(_C.Mode, contextlib.ContextDecorator):
+    _exchange = staticmethod(_C.exchange_item)
+
+    def __init__(self, model: DistributedDataParallel) -> None:
+        self._arguments = (vars(model), "require_backward_grad_sync", False)
 
 
 class _Averager:
