@@ -10,7 +10,7 @@
 //   order_back(ndim)            see Node. It lets a gradient be summed before it reaches an expand;
 //   decompose(inputs)           the same results from simpler ops. It marks a fused op, whose
 //                               `backward` may then be a kernel that cannot be differentiated;
-//   kernel()                    a fused op's kernel, which a backend may lack;
+//   kernel()                    a fused op's kernel, which a backend or an export may lack;
 //   kResults, kDifferentiable   how many of the outputs the caller gets, and how many of those
 //                               have gradients. The rest are notes for `backward`.
 #pragma once
@@ -19,6 +19,7 @@
 #include "autograd/backward.h"
 #include "autograd/gradient_math.h"
 #include "autograd/variable.h"
+#include "core/submit.h"
 
 namespace tg {
 
@@ -58,9 +59,9 @@ inline bool any_batched(Inputs tensors) {
 
 template <Fused Op>
 bool must_decompose(const Op& op, Inputs inputs) {
-  const Backend& backend = inputs[0].backend();
-  return decompose_fused_ops || any_batched(inputs) ||
-         (&backend != &cpu_backend() && !backend.runs(op.kernel(), inputs[0].dtype()));
+  if (decompose_fused_ops || !detours) return decompose_fused_ops;
+  return any_batched(inputs) || !inputs[0].backend().runs(op.kernel(), inputs[0].dtype()) ||
+         (can_export && !can_export(op.kernel()));
 }
 
 template <class Op>

@@ -38,8 +38,8 @@ void load_library() {
          "\".[cuda]\" in the checkout");
   }
   void* open = load_entry(kLibraryFile, "tg_open_cuda_library", "the CUDA backend");
-  const auto wait = [](const std::function<void()>& body) { cpu_backend().prepare(true, body); };
-  library = reinterpret_cast<cuda::OpenLibrary>(open)({&settings, &profiling, wait, find_part});
+  library = reinterpret_cast<cuda::OpenLibrary>(open)(
+      {&settings, &profiling, without_interpreter_lock, find_part});
 }
 
 int count_gpus() {

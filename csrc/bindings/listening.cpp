@@ -29,7 +29,7 @@ py::object to_place(const View* view) {
   if (!view) return py::none();
   if (view->is_number())
     return is_float(view->dtype) ? py::cast(view->real) : py::cast(view->integer);
-  if (view->storage->backend != &cpu_backend()) {
+  if (!view->storage->backend->capabilities.has_host_memory) {
     fail(Fault::Runtime, "onnx.export: a tensor is on ", view->storage->backend->device(),
          "; call .cpu() on the model and its inputs first");
   }
@@ -56,52 +56,32 @@ py::object to_description(const Program& program) {
   return py::make_tuple(constants, steps);
 }
 
-py::dict to_attributes(const Kernel& any_kernel) {
+py::dict to_attributes(const Kernel& kernel) {
   py::dict attributes;
-  if (const Program* program = program_of(any_kernel))
-    attributes["program"] = to_description(*program);
-  std::visit(
-      [&](const auto& kernel) {
-  // Each kernel gives the fields that it has. Enums become their numbers.
-#define TG_FIELD(Type, field) \
-  if constexpr (requires { kernel.field; }) attributes[#field] = Type(kernel.field)
-#define TG_WINDOW(field) \
-  if constexpr (requires { kernel.window; }) attributes[#field] = kernel.window.field
-        if constexpr (requires { kernel.compute; }) attributes["compute"] = name_of(kernel.compute);
-        TG_FIELD(int, reducer);
-        TG_FIELD(int64_t, axes);
-        TG_FIELD(double, correction);
-        TG_FIELD(bool, largest);
-        TG_FIELD(bool, descending);
-        TG_FIELD(bool, adds);
-        TG_FIELD(int, distribution);
-        TG_FIELD(bool, log);
-        TG_FIELD(int64_t, ignore_index);
-        TG_FIELD(int, reduction);
-        TG_FIELD(double, epsilon);
-        TG_FIELD(bool, centres);
-        TG_FIELD(int, unknown);
-        TG_FIELD(int64_t, groups);
-        TG_FIELD(int64_t, divisor);
-        TG_FIELD(double, scale);
-        TG_FIELD(double, dropout);
-        TG_FIELD(bool, is_causal);
-        TG_WINDOW(size);
-        TG_WINDOW(stride);
-        TG_WINDOW(padding);
-        TG_WINDOW(dilation);
-#undef TG_FIELD
-#undef TG_WINDOW
-      },
-      any_kernel);
+  if (const Program* program = program_of(kernel)) attributes["program"] = to_description(*program);
+  // `names` is the text of a TG_ATTRIBUTES, such as "groups, window.size".
+  const auto add_all = [&](std::string_view names, const auto&... values) {
+    const auto add = [&]<class Value>(const Value& value) {
+      const std::string_view path = names.substr(0, names.find(','));
+      names.remove_prefix(std::min(path.size() + 1, names.size()));
+      const py::str name(path.substr(path.find_last_of(" .") + 1));
+      if constexpr (std::is_enum_v<Value>) {
+        attributes[name] = name_of(value);
+      } else {
+        attributes[name] = value;
+      }
+    };
+    (add(values), ...);
+  };
+  TG_ASK(kernel, tell(add_all), void());
   return attributes;
 }
 
 // Only one listens at a time, as reads are heard from all threads.
 class Listener final : public Observer, Deferrer {
  public:
-  Listener(py::handle on_instruction, py::handle on_read)
-      : on_instruction_(on_instruction), on_read_(on_read), scope_(this) {
+  Listener(py::handle on_instruction, py::handle on_read, py::handle knows)
+      : on_instruction_(on_instruction), on_read_(on_read), knows_(knows), scope_(this) {
     if (current_) fail(Fault::Runtime, "onnx.export: another export is running");
     current_ = this;
     before_reading = [](Storage& storage) {
@@ -109,11 +89,15 @@ class Listener final : public Observer, Deferrer {
       const auto on_read = borrow(current_->on_read_);
       on_read(reinterpret_cast<uintptr_t>(&storage), is_checking);
     };
+    can_export = [](const Kernel& kernel) {
+      return current_->knows_(name_of(kernel)).cast<bool>();
+    };
   }
   ~Listener() {
     if (deferrer == this) deferrer = jit_;
     current_ = nullptr;
     before_reading = nullptr;
+    can_export = nullptr;
   }
 
   void see(const Instruction& instruction) override {
@@ -137,7 +121,7 @@ class Listener final : public Observer, Deferrer {
 
   Deferrer* jit_ = nullptr;
   static inline Listener* current_ = nullptr;
-  py::handle on_instruction_, on_read_;
+  py::handle on_instruction_, on_read_, knows_;
   ObserverScope scope_;
 };
 
@@ -175,13 +159,15 @@ void bind_listening(py::module_& module) {
       module, "next_epoch", "", [] { return int64_t(++epoch); },
       "A number that `born` reaches only for memory made after this call.");
   def_internal(
-      module, "listen", "run, on_instruction, on_read",
-      [](py::handle run, py::handle on_instruction, py::handle on_read) -> py::object {
-        const Listener listener(on_instruction, on_read);
+      module, "listen", "run, on_instruction, on_read, knows",
+      [](py::handle run, py::handle on_instruction, py::handle on_read,
+         py::handle knows) -> py::object {
+        const Listener listener(on_instruction, on_read, knows);
         return run();
       },
       "Calls run(), and tells of each instruction before it runs and each memory before it is "
-      "read. An instruction for which on_instruction returns True is skipped.");
+      "read. An instruction for which on_instruction returns True is skipped. A fused op "
+      "decomposes unless knows(the name of its kernel).");
 }
 
 }  // namespace tg::python

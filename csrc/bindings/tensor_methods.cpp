@@ -115,7 +115,7 @@ void bind_tensor_methods() {
   def(
       "cuda", "input, device=None, non_blocking=False",
       [](Self x, std::optional<Device> device, bool) {
-        if (!device && &x.backend() != &cpu_backend()) return x;
+        if (!device && x.backend().device().type == Device::Type::Cuda) return x;
         if (device && device->type != Device::Type::Cuda)
           fail(Fault::Value, "cuda: ", *device, " is not a GPU; use to()");
         return ops::to(x, backend_of({Device::Type::Cuda, device ? device->index : -1}));

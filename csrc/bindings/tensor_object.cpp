@@ -192,7 +192,7 @@ PyGetSetDef properties[] = {
     property(
         "device", [](Self x) { return py::cast(x.backend().device()); }, "Where the tensor lives."),
     property(
-        "is_cuda", [](Self x) { return &x.backend() != &cpu_backend(); },
+        "is_cuda", [](Self x) { return x.backend().device().type == Device::Type::Cuda; },
         "Whether it is on a GPU."),
     property(
         "itemsize", [](Self x) { return size_of(x.dtype()); }, "The bytes of one element."),

@@ -3,20 +3,28 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
-#include <span>
 
 #include "core/device.h"
 #include "core/instruction.h"
 
 namespace tg {
 
-struct IndexLimits;
-class Replay;
-struct Schedule;
+class PlanRunner;
 
+// What the layers above may ask of a backend, in place of asking which one it is.
+struct Capabilities {
+  bool has_host_memory;  // The CPU can address it.
+  bool works_in_cache;   // Cutting work into pieces that fit a cache pays. Else few launches do.
+  bool shares_heads;     // Attention is as quick with any batch axes, and sums over shared heads.
+  bool replays_plans;    // See PlanRunner::make_replay.
+  double plan_flops;     // How long a jit plan may grow. Ctrl-C waits for one.
+};
+
+// A device's memory, and running one instruction at a time.
 class Backend {
  public:
+  constexpr explicit Backend(Capabilities capabilities) : capabilities(capabilities) {}
+  const Capabilities capabilities;
   virtual Device device() const = 0;
 
   virtual char* allocate(int64_t bytes) = 0;
@@ -34,19 +42,7 @@ class Backend {
   // Whether the limits allow every value of an int64 view that has been computed.
   virtual bool holds_only(const View& index, const IndexLimits& limits) = 0;
 
-  // Only a GPU is asked. The schedule's programs outlive the result.
-  virtual std::unique_ptr<Replay> make_replay(Schedule&& schedule) = 0;
-
-  // A plan pays for setting up once: it calls `run_prepared` and `for_blocks` inside `prepare`.
-  // Other Python threads run during a long one.
-  virtual void prepare(bool is_long, const std::function<void()>& body) = 0;
-  // `upcoming` is a hint: memory that the next instructions on this thread will use.
-  virtual void run_prepared(const Instruction& instruction,
-                            std::span<const MemoryRange> upcoming) = 0;
-  // Calls `body(block, worker)` in parallel. A worker, below `workers`, has one block at a time.
-  virtual void for_blocks(int64_t count, int workers,
-                          const std::function<void(int64_t, int)>& body) = 0;
-  virtual int num_workers() const = 0;
+  virtual PlanRunner& plan_runner() = 0;
 
  protected:
   ~Backend() = default;
@@ -55,6 +51,9 @@ class Backend {
 Backend& cpu_backend();
 // Loads it on first use, or raises an error that says what is missing. -1 is the current GPU.
 Backend& cuda_backend(int index);
+
+// Lets other Python threads run meanwhile.
+void without_interpreter_lock(const std::function<void()>& body);
 
 inline Backend& backend_of(Device device) {
   if (device.type == Device::Type::Cpu) return cpu_backend();

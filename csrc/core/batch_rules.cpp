@@ -1,10 +1,12 @@
-// How each kernel family runs on all the samples of the innermost vmap. What a rule submits may
-// still be batched at outer levels, and comes back here.
+// How a kernel of each pattern runs on all the samples of the innermost vmap. What a rule submits
+// may still be batched at outer levels, and comes back here.
 #include "core/batch.h"
 #include "core/submit.h"
 
 namespace tg {
 namespace {
+
+using enum kernel::Matmul::In;
 
 View empty_like(const View& model, const Dims& shape) {
   return Tensor::empty(shape, model.dtype, *model.storage->backend).view();
@@ -93,27 +95,44 @@ class Rules {
     for (const View* input : instruction.inputs) inputs_.push_back(apart_from_outputs(lift(input)));
   }
 
-  void operator()(const kernel::Map&) const { broadcast(); }
+  void run() const {
+    using Pattern = kernel::Pattern;
+    switch (traits_of(kernel_).pattern) {
+      case Pattern::Elementwise:
+        return broadcast();
+      case Pattern::Lines:
+        return along_new_axis(kernel_);
+      case Pattern::Images:
+        return join_images();
+      case Pattern::Reduce:
+        return reduce(std::get<kernel::Reduce>(kernel_));
+      case Pattern::Matmul:
+        return multiply(std::get<kernel::Matmul>(kernel_));
+      case Pattern::Gather:
+        return index(inputs_[0], outputs_[0]);
+      case Pattern::Scatter:
+        return index(outputs_[0], inputs_[0]);
+      case Pattern::Convolution:
+        return convolve(std::get<kernel::Convolution>(kernel_));
+      case Pattern::Opaque:
+        fail(Fault::Runtime, "vmap: ", traits_of(kernel_).name, " cannot be batched");
+    }
+  }
 
-  void operator()(const kernel::Matmul& matmul) const {
+ private:
+  void multiply(const kernel::Matmul& matmul) const {
     if (matmul.epilogue || outputs_[0].sample->ndim() > 2 ||
         !(try_one_product(false) || try_one_product(true))) {
       broadcast();
     }
   }
 
-  void operator()(const kernel::Reduce& reduce) const {
-    const AxisSet axes = reduce.axes & all_axes(inputs_[0].sample->ndim());
-    along_new_axis(kernel::Reduce{reduce.reducer, axes << 1, reduce.correction});
+  void reduce(kernel::Reduce reduce) const {
+    reduce.axes = (reduce.axes & all_axes(inputs_[0].sample->ndim())) << 1;
+    along_new_axis(reduce);
   }
-  void operator()(const kernel::ArgReduce&) const { along_new_axis(kernel_); }
-  void operator()(const kernel::Scan&) const { along_new_axis(kernel_); }
-  void operator()(const kernel::Sort&) const { along_new_axis(kernel_); }
 
-  void operator()(const kernel::Gather&) const { index(inputs_[0], outputs_[0]); }
-  void operator()(const kernel::Scatter&) const { index(outputs_[0], inputs_[0]); }
-
-  void operator()(const kernel::Convolution& given) const {
+  void convolve(const kernel::Convolution& given) const {
     const auto stacked = [](const Lifted& weights) -> std::optional<View> {
       return weights.sample ? with_first_axes_merged(packed(weights.all)) : std::nullopt;
     };
@@ -137,8 +156,7 @@ class Rules {
     result.write_back();
   }
 
-  template <std::derived_from<kernel::Pooling> Pool>
-  void operator()(const Pool&) const {
+  void join_images() const {
     Operands operands;
     std::vector<Images> results;
     for (const Lifted& input : inputs_) operands.add(Images(input.all, false).read());
@@ -148,13 +166,6 @@ class Rules {
     for (const Images& result : results) result.write_back();
   }
 
-  // The rest belong to fused ops, which batch through their decompositions.
-  template <class Other>
-  void operator()(const Other&) const {
-    fail(Fault::Runtime, "vmap: this op cannot be batched");
-  }
-
- private:
   Lifted lift(const View* view) const {
     if (!view || view->is_number()) return {view};
     return {view, is_batched(*view) && view->storage->batch->level == level_,
@@ -188,16 +199,17 @@ class Rules {
 
   void along_new_axis(const Kernel& kernel) const {
     Operands operands;
-    operands.add(inputs_[0].all);
-    for (const Lifted& number : std::span(inputs_).subspan(1)) operands.add(*number.sample);
-    for (const Lifted& output : outputs_)
-      operands.add(output.sample ? std::optional(output.all) : std::nullopt);
+    for (const auto* list : {&inputs_, &outputs_}) {
+      for (const auto& [sample, is_batched, all] : *list)
+        operands.add(sample ? std::optional(sample->is_number() ? *sample : all) : std::nullopt);
+    }
     operands.submit(kernel, outputs_.size());
   }
 
   // If all samples share one factor, the rows of the other are the rows of one product.
   bool try_one_product(bool transposes) const {
-    const Lifted &rows = inputs_[transposes], &shared = inputs_[!transposes], &addend = inputs_[2];
+    const Lifted &rows = inputs_[transposes ? kRight : kLeft],
+                 &shared = inputs_[transposes ? kLeft : kRight], &addend = inputs_[kAddend];
     if (shared.is_batched) return false;
     const auto merged = [&](const View& all) {
       return with_first_axes_merged(transposes ? all.transposed() : all);
@@ -240,7 +252,7 @@ void submit_batched(const Instruction& instruction) {
         innermost = view->storage->batch->level;
     }
   }
-  std::visit(Rules(instruction, innermost), instruction.kernel);
+  Rules(instruction, innermost).run();
 }
 
 }  // namespace tg

@@ -3,38 +3,12 @@
 namespace tg {
 namespace {
 
-constexpr const char* kKernelNames[] = {"map",
-                                        "reduce",
-                                        "arg_reduce",
-                                        "scan",
-                                        "sort",
-                                        "matmul",
-                                        "pack",
-                                        "gather",
-                                        "scatter",
-                                        "nonzero",
-                                        "arange",
-                                        "random",
-                                        "softmax",
-                                        "softmax_backward",
-                                        "cross_entropy",
-                                        "cross_entropy_backward",
-                                        "layer_norm",
-                                        "layer_norm_backward",
-                                        "batch_norm",
-                                        "batch_norm_backward",
-                                        "convolution",
-                                        "max_pool",
-                                        "max_pool_backward",
-                                        "average_pool",
-                                        "average_pool_backward",
-                                        "attention",
-                                        "attention_backward",
-                                        "lstm",
-                                        "lstm_backward",
-                                        "distances",
-                                        "distances_backward"};
-static_assert(std::size(kKernelNames) == std::variant_size_v<Kernel>);
+template <class... Kinds>
+constexpr bool have_own_names(const std::variant<Kinds...>*) {
+  constexpr std::string_view kNames[] = {Kinds::kTraits.name...};
+  return ((std::ranges::count(kNames, Kinds::kTraits.name) == 1) && ...);
+}
+static_assert(have_own_names(static_cast<Kernel*>(nullptr)), "each kernel needs its own kTraits");
 
 constexpr const char* kOpcodeNames[] = {
     "copy",      "neg",        "abs",   "floor",     "ceil",       "round",       "trunc",
@@ -49,8 +23,6 @@ constexpr const char* kOpcodeNames[] = {
 static_assert(std::size(kOpcodeNames) == kOpcodeCount);
 
 }  // namespace
-
-const char* name_of(const Kernel& kernel) { return kKernelNames[kernel.index()]; }
 
 const char* name_of(Opcode opcode) { return kOpcodeNames[int(opcode)]; }
 
@@ -74,31 +46,11 @@ std::string label_of(const Kernel& kernel) {
 }
 
 double flops_of(const Instruction& instruction) {
-  const auto& [kernel, inputs, outputs] = instruction;
-  const auto count = [](const View* view) { return view ? double(view->numel()) : 0; };
-  const Program* program = program_of(kernel);
-  const double steps = program ? count(outputs[0]) * double(program->steps.size()) : 0;
-  if (is_one_of<kernel::Map>(kernel)) return steps;
-  if (is_one_of<kernel::Matmul>(kernel))
-    return 2 * count(outputs[0]) * double(inputs[0]->shape.back()) + steps;
-  if (const auto* convolution = std::get_if<kernel::Convolution>(&kernel)) {
-    const View* y = convolution->unknown == convolution->Output
-                        ? outputs[0]
-                        : inputs[convolution->unknown == convolution->Weight];
-    const View* weight = convolution->unknown == convolution->Weight ? outputs[0] : inputs[1];
-    return 2 * count(y) * count(weight) / double(weight->shape[0]);
-  }
-  if (is_one_of<kernel::Attention, kernel::AttentionBackward>(kernel)) {
-    const double keys = double(inputs[1]->shape[inputs[1]->ndim() - 2]);
-    return (is_one_of<kernel::Attention>(kernel) ? 4 : 10) * count(inputs[0]) * keys;
-  }
-  if (is_one_of<kernel::Lstm, kernel::LstmBackward>(kernel)) {
-    return 2 * double(inputs[0]->shape[0] * inputs[0]->shape[1]) * count(inputs[3]);
-  }
-  if (is_one_of<kernel::Distances, kernel::DistancesBackward>(kernel))
-    return 3 * count(inputs[0]) * double(inputs[1]->shape[inputs[1]->ndim() - 2]);
-  const bool only_moves = is_one_of<kernel::Gather, kernel::PackFactor>(kernel) || inputs.empty();
-  return only_moves ? 0 : std::max(count(inputs[0]), count(outputs[0]));
+  const Kernel& kernel = instruction.kernel;
+  if (traits_of(kernel).has(kernel::OnlyMoves)) return 0;
+  return TG_ASK(kernel, flops(instruction.inputs, instruction.outputs),
+                1.0 * std::max(kernel::count_of(instruction.inputs[0]),
+                               kernel::count_of(instruction.outputs[0])));
 }
 
 int64_t bytes_of(const View& view) {

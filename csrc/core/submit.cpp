@@ -67,7 +67,7 @@ void wait_while(const bool& flag) {
   while (flag) {
     if (is_exiting())
       fail(Fault::Runtime, "a daemon thread was still computing this when the program ended");
-    cpu_backend().prepare(true, [] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
+    without_interpreter_lock([] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
   }
 }
 
@@ -85,7 +85,7 @@ char* address_of(const View& view, bool for_writing) {
 }
 
 char* host_data(const View& view, bool for_writing) {
-  if (view.storage && view.storage->backend != &cpu_backend()) {
+  if (view.storage && !view.storage->backend->capabilities.has_host_memory) {
     fail(Fault::Type, "the tensor is on ", view.storage->backend->device(),
          ", and this needs host memory; call .cpu() first");
   }

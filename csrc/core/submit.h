@@ -63,6 +63,8 @@ struct ObserverScope {
 // Hears of each storage whose values are about to leave the engine, on any thread.
 inline void (*before_reading)(Storage& storage) = nullptr;
 inline bool is_exporting() { return before_reading; }
+// During an export, on its thread: whether the file can hold a kernel.
+inline thread_local bool (*can_export)(const Kernel& kernel) = nullptr;
 // Set while a value is read only to check an argument.
 inline thread_local bool is_checking = false;
 

@@ -9,7 +9,7 @@ void transfer(const View& source, const View& destination) {
   const char* from = address_of(source);
   char* to = address_of(destination, true);
   const int64_t bytes = source.numel() * size_of(source.dtype);
-  if (source.storage->backend == &cpu_backend()) {
+  if (source.storage->backend->capabilities.has_host_memory) {
     destination.storage->backend->upload(to, from, bytes);
   } else {
     source.storage->backend->download(to, from, bytes);
@@ -23,7 +23,7 @@ View moved_to(const View& view, Backend& backend) {
     return batched(moved_to(unbatched(view, level), backend), level);
   }
   Backend& origin = *view.storage->backend;
-  if (&origin != &cpu_backend() && &backend != &cpu_backend())
+  if (!origin.capabilities.has_host_memory && !backend.capabilities.has_host_memory)
     return moved_to(moved_to(view, cpu_backend()), backend);
   View source = view;
   if (!view.is_contiguous()) {
@@ -36,7 +36,9 @@ View moved_to(const View& view, Backend& backend) {
 }
 
 void submit_across_devices(const Instruction& instruction) {
-  const bool takes_indices = is_one_of<kernel::Gather, kernel::Scatter>(instruction.kernel);
+  const kernel::Pattern pattern = traits_of(instruction.kernel).pattern;
+  const bool takes_indices =
+      pattern == kernel::Pattern::Gather || pattern == kernel::Pattern::Scatter;
   Backend* target = nullptr;
   const auto require = [&](Backend* backend) {
     if (target && target != backend) {
@@ -48,8 +50,9 @@ void submit_across_devices(const Instruction& instruction) {
   for (size_t i = 0; i < instruction.inputs.size(); ++i) {
     const View* input = instruction.inputs[i];
     if (!input || input->is_number()) continue;
-    const bool can_move = input->ndim() == 0 || (takes_indices && i > 0);
-    if (!can_move || input->storage->backend != &cpu_backend()) require(input->storage->backend);
+    const bool can_move = input->ndim() == 0 || (takes_indices && i >= kernel::Gather::kIndices);
+    if (!can_move || !input->storage->backend->capabilities.has_host_memory)
+      require(input->storage->backend);
   }
   for (const View* output : instruction.outputs) {
     if (!output) continue;

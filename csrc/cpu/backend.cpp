@@ -5,8 +5,7 @@
 #include <cstdlib>
 
 #include "core/backend.h"
-#include "core/index_limits.h"
-#include "core/schedule.h"
+#include "core/plan_runner.h"
 #include "core/shared_library.h"
 #include "core/small_vector.h"
 #include "core/working_space.h"
@@ -72,8 +71,14 @@ bool all_within(const int64_t* values, const View& view, int axis, IndexLimits l
   return valid;
 }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public Backend, PlanRunner {
  public:
+  constexpr CpuBackend()
+      : Backend({.has_host_memory = true,
+                 .works_in_cache = true,
+                 .shares_heads = true,
+                 .replays_plans = false,
+                 .plan_flops = 1e11}) {}
   Device device() const override { return {}; }
 
   char* allocate(int64_t bytes) override { return cpu::allocate(bytes); }
@@ -85,7 +90,9 @@ class CpuBackend final : public Backend {
     std::copy_n(memory, bytes, host);
   }
 
-  bool runs(const Kernel&, DType) const override { return true; }
+  bool runs(const Kernel& kernel, DType dtype) const override {
+    return !is_half(dtype) || traits_of(kernel).has(kernel::CpuHalves);
+  }
   void run(const Instruction& instruction) override {
     if (is_long(instruction.inputs) || is_long(instruction.outputs)) {
       return run_unlocked(instruction);
@@ -96,8 +103,8 @@ class CpuBackend final : public Backend {
   bool holds_only(const View& index, const IndexLimits& limits) override {
     return index.numel() == 0 || all_within(index.data<int64_t>(), index, 0, limits);
   }
-  std::unique_ptr<Replay> make_replay(Schedule&&) override { return nullptr; }
 
+  PlanRunner& plan_runner() override { return *this; }
   void prepare(bool is_long, const std::function<void()>& body) override {
     is_long ? without_lock(body) : body();
   }
@@ -166,6 +173,8 @@ void set_interpreter_lock(InterpreterLock lock) { interpreter_lock = lock; }
 }  // namespace cpu
 
 Backend& cpu_backend() { return cpu::backend; }
+
+void without_interpreter_lock(const std::function<void()>& body) { cpu::without_lock(body); }
 
 void reserve_working_space() {
   thread_local bool is_reserved = false;

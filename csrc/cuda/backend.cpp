@@ -18,9 +18,15 @@ ArrayList arrays_of(Views views) {
   return arrays;
 }
 
-class CudaBackend final : public GpuBackend {
+class CudaBackend final : public GpuBackend, PlanRunner {
  public:
-  explicit CudaBackend(int index) : gpu_(index) {}
+  explicit CudaBackend(int index)
+      : GpuBackend({.has_host_memory = false,
+                    .works_in_cache = false,
+                    .shares_heads = false,
+                    .replays_plans = true,
+                    .plan_flops = 2e13}),
+        gpu_(index) {}
 
   Device device() const override { return {Device::Type::Cuda, gpu_.index}; }
 
@@ -43,8 +49,7 @@ class CudaBackend final : public GpuBackend {
   }
 
   bool runs(const Kernel& kernel, DType dtype) const override {
-    return !is_half(dtype) || is_one_of<kernel::Map, kernel::Matmul, kernel::Convolution,
-                                        kernel::Attention, kernel::AttentionBackward>(kernel);
+    return traits_of(kernel).has(is_half(dtype) ? kernel::GpuHalves : kernel::OnGpu);
   }
   void run(const Instruction& instruction) override {
     gpu_.make_current();
@@ -56,6 +61,7 @@ class CudaBackend final : public GpuBackend {
     return !bounds_.find_offender(index, limits);
   }
 
+  PlanRunner& plan_runner() override { return *this; }
   std::unique_ptr<Replay> make_replay(Schedule&& schedule) override {
     return std::make_unique<GraphReplay>(gpu_, transfers_, bounds_, std::move(schedule));
   }
@@ -67,10 +73,6 @@ class CudaBackend final : public GpuBackend {
   void run_prepared(const Instruction& instruction, std::span<const MemoryRange>) override {
     run_checked(instruction, false);
   }
-  void for_blocks(int64_t count, int, const std::function<void(int64_t, int)>& body) override {
-    for (int64_t block = 0; block < count; ++block) body(block, 0);
-  }
-  int num_workers() const override { return 1; }
 
   std::string name() const override {
     char text[256] = {};
@@ -107,15 +109,12 @@ class CudaBackend final : public GpuBackend {
 
  private:
   void check_indices(const Instruction& instruction) {
-    all_indices(instruction, [&](const View& index, const IndexLimits& limits) {
-      const std::optional<int64_t> offender = bounds_.find_offender(index, limits);
-      if (!offender) return true;
-      const Kernel* kernel = &instruction.kernel;
-      const kernel::Gather* gather = std::get_if<kernel::Scatter>(kernel);
-      if (gather || (gather = std::get_if<kernel::Gather>(kernel)))
-        fail_index(*gather, *offender, limits.end);
-      fail_label(*offender, limits.end);
-    });
+    const auto check = [&](const View& index, const IndexLimits& limits) {
+      if (const std::optional<int64_t> offender = bounds_.find_offender(index, limits))
+        TG_ASK(instruction.kernel, reject(*offender, limits.end), std::abort());
+      return true;
+    };
+    TG_ASK(instruction.kernel, all_indices(instruction.inputs, instruction.outputs, check), true);
   }
 
   // A plan's temporaries share one arena, so nothing is noted of what its steps write.
@@ -148,7 +147,11 @@ GpuBackend& backend_at(int index) {
 
 void dispatch(Gpu& gpu, const Kernel& kernel, Arrays inputs, Arrays outputs) {
   const ScratchScope scope(gpu);
-  std::visit([&](const auto& attributes) { run(gpu, attributes, inputs, outputs); }, kernel);
+  const auto run_kernel = [&]<class Kind>(const Kind& attributes) {
+    if constexpr (Kind::kTraits.has(kernel::OnGpu)) return run(gpu, attributes, inputs, outputs);
+    fail(Fault::Runtime, Kind::kTraits.name, ": there is no CUDA kernel; call .cpu() first");
+  };
+  std::visit(run_kernel, kernel);
 }
 
 extern "C" __attribute__((visibility("default"))) Library tg_open_cuda_library(const Host& given) {

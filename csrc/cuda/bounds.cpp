@@ -1,5 +1,6 @@
 #include "cuda/bounds.h"
 
+#include "core/describe.h"
 #include "cuda/run.h"
 
 namespace tg::cuda {
@@ -110,23 +111,10 @@ std::optional<Bounds> KnownBounds::find(const Array& array) const {
 
 std::optional<Bounds> KnownBounds::of_result(const Kernel& kernel, Arrays inputs,
                                              const Array& result) const {
-  if (is_one_of<kernel::ArgReduce>(kernel))
-    return Bounds{0, inputs[0].shape.from(result.ndim()).product() - 1};
-  if (is_one_of<kernel::Sort>(kernel)) return Bounds{0, inputs[0].size(-1) - 1};
-  if (is_one_of<kernel::Gather>(kernel)) return find(inputs[0]);
-  if (is_one_of<kernel::Random>(kernel))
-    return Bounds{inputs[2].base.fixed, inputs[3].base.fixed - 1};
-  if (is_one_of<kernel::Arange>(kernel)) {
-    const std::optional<Bounds> start = find(inputs[0]), step = find(inputs[1]);
-    if (!start || !step || !is_small(start->lowest) || !is_small(step->lowest) ||
-        !is_small(result.numel())) {
-      return std::nullopt;
-    }
-    return spanning({start->lowest, start->lowest + step->lowest * (result.numel() - 1)});
-  }
   const auto* map = std::get_if<kernel::Map>(&kernel);
-  if (map && map->program->is_copy()) return find(inputs[0]);
-  return map && map->compute == DType::Int64 ? of_program(*map->program, inputs) : std::nullopt;
+  if (!map) return bounds_of(kernel, inputs[0], result, [&](int i) { return find(inputs[i]); });
+  if (map->program->is_copy()) return find(inputs[0]);
+  return map->compute == DType::Int64 ? of_program(*map->program, inputs) : std::nullopt;
 }
 
 std::optional<Bounds> KnownBounds::of_program(const Program& program, Arrays inputs) const {

@@ -7,15 +7,10 @@
 
 #include <map>
 
-#include "core/index_limits.h"
+#include "core/instruction.h"
 #include "cuda/transfers.h"
 
 namespace tg::cuda {
-
-struct Bounds {
-  int64_t lowest, highest;
-  std::optional<int64_t> outlier = {};  // One more value, such as a label that is ignored.
-};
 
 class KnownBounds {
  public:

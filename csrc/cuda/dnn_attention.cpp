@@ -12,19 +12,22 @@ namespace {
 
 using Tensor = DnnGraph::Tensor;
 
+using Forward = kernel::Attention;
+using Backward = kernel::AttentionBackward;
+
 // Why cuDNN gets only some attention:
 // - Its dropout would differ from the CPU's, and a mask can leave a query with no key.
 // - Each new length costs a compilation, so a growing text should seldom come here.
 // - It pads its last tile of 128, which can put NaN in a gradient if all scores are very negative.
 // - Its kernels lay the batch and the heads along a grid's short axes.
 bool applies(const kernel::Attention& attributes, Arrays inputs) {
-  const Array &q = inputs[0], &k = inputs[1], &v = inputs[2];
+  const Array &q = inputs[Forward::kQ], &k = inputs[Forward::kK], &v = inputs[Forward::kV];
   const auto is_length = [](int64_t size) { return size >= 128 && size % 128 == 0; };
   const auto is_width = [](int64_t size) { return size <= 128 && size % 8 == 0; };
-  return is_half(q.dtype) && !inputs[3] && attributes.dropout == 0 && attributes.scale > 0 &&
-         q.ndim() == 4 && is_length(q.size(2)) && is_length(k.size(2)) && is_width(q.size(3)) &&
-         is_width(v.size(3)) && std::max(q.size(0), q.size(1)) <= UINT16_MAX &&
-         !host.settings->deterministic;
+  return is_half(q.dtype) && !inputs[Forward::kMask] && attributes.dropout == 0 &&
+         attributes.scale > 0 && q.ndim() == 4 && is_length(q.size(2)) && is_length(k.size(2)) &&
+         is_width(q.size(3)) && is_width(v.size(3)) &&
+         std::max(q.size(0), q.size(1)) <= UINT16_MAX && !host.settings->deterministic;
 }
 
 // Moves operands that cuDNN cannot use where they are to scratch, and results back.
@@ -107,9 +110,10 @@ bool try_dnn_attention(Gpu& gpu, const kernel::Attention& attributes, Arrays in,
   if (!applies(attributes, in)) return false;
   Staging staging(gpu);
   enum { kQ, kKeys, kV, kY, kLogSums };
-  const Array operands[] = {staging.input(in[0]), staging.input(in[1]).transposed(),
-                            staging.input(in[2]), staging.output(out[0]),
-                            staging.output(log_sums_in(out[1]))};
+  const Array operands[] = {staging.input(in[Forward::kQ]),
+                            staging.input(in[Forward::kK]).transposed(),
+                            staging.input(in[Forward::kV]), staging.output(out[Forward::kY]),
+                            staging.output(log_sums_in(out[Forward::kStatistics]))};
   return staging.run(attributes, operands, [&](DnnGraph& graph) {
     const auto at = [&](size_t index) { return graph.operand(index); };
     const auto of_rows = [&] { return graph.virtual_tensor(at(kLogSums).shape); };
@@ -122,8 +126,9 @@ bool try_dnn_attention(Gpu& gpu, const kernel::Attention& attributes, Arrays in,
     const Tensor sums = graph.reduce(CUDNN_REDUCE_TENSOR_ADD, terms, of_rows());
     graph.pointwise(CUDNN_POINTWISE_ADD, {largest, combine(graph, CUDNN_POINTWISE_LOG, {sums})},
                     at(kLogSums));
-    const Tensor weights = graph.pointwise(CUDNN_POINTWISE_DIV, {terms, sums},
-                                           graph.virtual_tensor(scores.shape, in[0].dtype));
+    const Tensor weights =
+        graph.pointwise(CUDNN_POINTWISE_DIV, {terms, sums},
+                        graph.virtual_tensor(scores.shape, in[Forward::kQ].dtype));
     graph.multiply(weights, at(kV), at(kY));
   });
 }
@@ -132,8 +137,8 @@ bool try_dnn_attention_backward(Gpu& gpu, const kernel::Attention& attributes, A
                                 Arrays out) {
   if (!applies(attributes, in)) return false;
   Staging staging(gpu);
-  const DType dtype = in[0].dtype;
-  Array y = staging.input(in[6]), g = staging.input(in[8]);
+  const DType dtype = in[Forward::kQ].dtype;
+  Array y = staging.input(in[Backward::kY]), g = staging.input(in[Backward::kDY]);
   if (y.strides != g.strides) {  // Its kernels take the two to lie alike.
     const auto packed = [&](const Array& x) {
       const Array place = gpu.scratch(x.shape, strides_like(y.shape, y.strides), dtype);
@@ -142,19 +147,19 @@ bool try_dnn_attention_backward(Gpu& gpu, const kernel::Attention& attributes, A
     };
     g = packed(g), y = packed(y);
   }
-  const Array log_sums = staging.input(log_sums_in(in[7]));
+  const Array log_sums = staging.input(log_sums_in(in[Backward::kStatistics]));
   enum { kQ, kKeys, kValues, kY, kG, kLogSums, kDq, kDk, kDv, kExpected, kWideDq };
-  const Array operands[] = {staging.input(in[0]),
-                            staging.input(in[1]).transposed(),
-                            staging.input(in[2]).transposed(),
+  const Array operands[] = {staging.input(in[Forward::kQ]),
+                            staging.input(in[Forward::kK]).transposed(),
+                            staging.input(in[Forward::kV]).transposed(),
                             y,
                             g,
                             log_sums,
-                            staging.output(out[0]),
-                            staging.output(out[1]),
-                            staging.output(out[2]),
+                            staging.output(out[Backward::kDQ]),
+                            staging.output(out[Backward::kDK]),
+                            staging.output(out[Backward::kDV]),
                             gpu.scratch(log_sums.shape, DType::Float32),
-                            gpu.scratch(in[0].shape, DType::Float32)};
+                            gpu.scratch(in[Forward::kQ].shape, DType::Float32)};
   return staging.run(attributes, operands, [&](DnnGraph& graph) {
     const auto at = [&](size_t index) { return graph.operand(index); };
     const Tensor scale = graph.number(float(attributes.scale));

@@ -1,7 +1,7 @@
 // A jit plan as one CUDA graph.
 #pragma once
 
-#include "core/schedule.h"
+#include "core/plan_runner.h"
 #include "cuda/bounds.h"
 #include "cuda/run.h"
 

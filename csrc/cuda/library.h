@@ -28,6 +28,7 @@ struct Host {
 
 class GpuBackend : public Backend {
  public:
+  using Backend::Backend;
   virtual std::string name() const = 0;
   virtual std::map<std::string, int64_t> statistics() = 0;
   virtual void reset_peak() = 0;

@@ -6,8 +6,9 @@
 
 namespace tg::cuda {
 
-// Specialised for each struct of core/instruction.h. Indices have already been checked.
+// Specialised for each struct of core/instruction.h that is OnGpu. Indices have been checked.
 template <class Kind>
+  requires(Kind::kTraits.has(kernel::OnGpu))
 void run(Gpu& gpu, const Kind& attributes, Arrays inputs, Arrays outputs);
 void dispatch(Gpu& gpu, const Kernel& kernel, Arrays inputs, Arrays outputs);
 

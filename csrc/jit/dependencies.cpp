@@ -7,10 +7,7 @@ namespace {
 // these.
 constexpr int64_t kSmallOperandBytes = 512 << 10;
 
-bool works_in_tiles(const Kernel& kind) {
-  using namespace kernel;
-  return is_one_of<Map, Matmul, PackFactor, Reduce, ArgReduce, Random, Arange>(kind);
-}
+bool works_in_tiles(const Kernel& kernel) { return traits_of(kernel).has(kernel::WorksInTiles); }
 
 bool is_small(const View& view) { return view.numel() * size_of(view.dtype) < kSmallOperandBytes; }
 

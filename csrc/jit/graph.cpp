@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "core/describe.h"
-#include "core/small_vector.h"
 
 namespace tg::jit {
 namespace {
@@ -47,10 +46,14 @@ void Node::set_program(Program new_program) {
   }
 }
 
+SmallVector<const View*, 16> views_of(const std::vector<Operand>& operands) {
+  SmallVector<const View*, 16> views;
+  for (const Operand& x : operands) views.push_back(x.is_absent() ? nullptr : &x.view);
+  return views;
+}
+
 double Node::work() const {
-  SmallVector<const View*, 16> in, out;
-  for (const Operand& input : inputs) in.push_back(input.is_absent() ? nullptr : &input.view);
-  for (const Operand& output : outputs) out.push_back(output.is_memory() ? &output.view : nullptr);
+  const auto in = views_of(inputs), out = views_of(outputs);
   const Instruction instruction{kernel, in, out};
   return flops_of(instruction) / (as<kernel::Map>() ? 1 : 4) + double(bytes_of(instruction)) / 8;
 }
@@ -101,7 +104,8 @@ bool Graph::covers(const Operand& operand) const {
 
 // A scatter leaves some of its output as it was.
 bool Graph::overwrites(const Node& node, const Operand& output) const {
-  return output.is_memory() && covers(output) && !node.as<kernel::Scatter>();
+  return output.is_memory() && covers(output) &&
+         traits_of(node.kernel).pattern != kernel::Pattern::Scatter;
 }
 
 bool Graph::is_cut_in_slabs(const Operand& operand) const {

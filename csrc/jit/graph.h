@@ -5,8 +5,11 @@
 #include <vector>
 
 #include "core/instruction.h"
+#include "core/small_vector.h"
 
 namespace tg::jit {
+
+using enum kernel::Matmul::In;  // The inputs of a product, which may also be a convolution.
 
 struct Buffer {
   int64_t bytes;
@@ -74,6 +77,9 @@ struct Node {
   // Rough time, in vector-speed element operations.
   double work() const;
 };
+
+// An absent operand's is null.
+SmallVector<const View*, 16> views_of(const std::vector<Operand>& operands);
 
 // Calls `visit(operand, is_output)` for each operand that is memory, of a node or of a part of one.
 void for_memory(auto& node, const auto& visit) {

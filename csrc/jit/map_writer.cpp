@@ -17,10 +17,10 @@ std::optional<ElementwisePart> ElementwisePart::of(const Node& node) {
     if (tests_truth) return std::nullopt;
     return ElementwisePart{map->compute, node.program, node.inputs, node.outputs};
   }
-  if (!node.is_product() || !is_float(node.inputs[0].view.dtype)) return std::nullopt;
-  ElementwisePart part{node.inputs[0].view.dtype,
+  if (!node.is_product() || !is_float(node.inputs[kLeft].view.dtype)) return std::nullopt;
+  ElementwisePart part{node.inputs[kLeft].view.dtype,
                        node.program ? node.program : std::make_shared<Program>(copy_program()),
-                       {node.inputs.begin() + 2, node.inputs.end()},
+                       {node.inputs.begin() + kAddend, node.inputs.end()},
                        node.outputs};
   part.inputs[0] = {};
   return part;
@@ -105,7 +105,7 @@ void write_elementwise(const Graph& graph, Node& node,
     builder.output(value, overwritten);
     node.outputs.push_back(output);
   }
-  node.inputs.resize(node.is_product() ? 3 : 0);
+  node.inputs.resize(node.is_product() ? kEpilogueInputs : 0);
   for (const auto& [input, value] : reads) {
     if (!input.is_absent() && builder.keep_if_used(value)) node.inputs.push_back(input);
   }

@@ -10,7 +10,7 @@ namespace {
 struct Pass {
   std::string name;
   void (*run)(Graph&);
-  bool is_only_for_cpu = false;
+  bool is_for_cache = false;
 };
 
 const Pass kPasses[] = {
@@ -43,9 +43,9 @@ int64_t memory_of(const Graph& graph) {
 
 }  // namespace
 
-void optimise(Graph& graph, Device device) {
+void optimise(Graph& graph, const Capabilities& capabilities) {
   const auto is_chosen = [&](const Pass& pass) {
-    if (pass.is_only_for_cpu && device.type != Device::Type::Cpu) return false;
+    if (pass.is_for_cache && !capabilities.works_in_cache) return false;
     return !chosen_passes || std::ranges::count(*chosen_passes, pass.name);
   };
   const int64_t budget = memory_of(graph) * 3 / 2 + kSpareBytes;

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/device.h"
+#include "core/backend.h"
 #include "jit/graph.h"
 
 namespace tg::jit {
@@ -24,7 +24,7 @@ void pack_weights(Graph& graph);
 
 // Runs them all, except any that would take much more memory than the instructions as they came.
 // Some trade for what is cheap on a CPU, and a GPU does without them.
-void optimise(Graph& graph, Device device);
+void optimise(Graph& graph, const Capabilities& capabilities);
 
 // For tests: the names of the passes, and a choice of them for plans made from now on.
 std::vector<std::string> pass_names();

@@ -33,10 +33,10 @@ struct alignas(64) Plan::BoundOperands {
   std::array<const View*, Program::kMaxSlots> views;
 };
 
-Plan::Plan(Graph graph, Backend& backend) : backend_(backend) {
+Plan::Plan(Graph graph, Backend& backend) : backend_(backend), runner_(backend.plan_runner()) {
   graph.give_stages();
   MemoryPlan memory(graph);
-  if (kSanitized && &backend == &cpu_backend()) fences_ = Fences(memory);
+  if (kSanitized && backend.capabilities.has_host_memory) fences_ = Fences(memory);
   arena_bytes_ = memory.arena_bytes;
   local_bytes_ = memory.local_bytes;
   for (size_t slot = 0; slot < graph.buffers.size(); ++slot) {
@@ -64,7 +64,7 @@ Plan::Plan(Graph graph, Backend& backend) : backend_(backend) {
   }
   is_long_ = total_work > kLongWork;
   text_ = describe(graph);
-  if (&backend != &cpu_backend()) replay_ = backend.make_replay(schedule_of(graph, memory));
+  if (backend.capabilities.replays_plans) replay_ = runner_.make_replay(schedule_of(graph, memory));
 }
 
 void Plan::add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory) {
@@ -102,7 +102,7 @@ void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
     const bool is_product = node.as<kernel::Matmul>();
     for (size_t i = 0; i < node.inputs.size() + node.outputs.size(); ++i) {
       // A product's factors are for the one before it to fetch, and its epilogue's for itself.
-      if (is_product && i == 3) product = &steps_[index], bytes = 0;
+      if (is_product && i == kEpilogueInputs) product = &steps_[index], bytes = 0;
       const Operand& operand = node.operand(i);
       const size_t binding = steps_[index].first_binding + i;
       if (operand.split < 0 || operand.value >= 0 || bindings_[binding].kind == Binding::Local)
@@ -124,7 +124,7 @@ void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
 void Plan::run(const Trace& trace) const {
   for (size_t slot : new_results_) give_memory(*trace.slots()[slot].storage);
   if (replay_ && try_replaying(*replay_, trace)) return;
-  const int workers = backend_.num_workers();
+  const int workers = runner_.num_workers();
   // Plans share their arena through the allocator's cache.
   const Ref arena(new Storage(backend_, arena_bytes_ + workers * local_bytes_));
   give_memory(*arena);
@@ -144,11 +144,11 @@ void Plan::run(const Trace& trace) const {
       if (section.blocks == 1 || (section.has_large_kernels && workers > 2 * section.blocks)) {
         for (int64_t block = 0; block < section.blocks; ++block) run_block(block, 0);
       } else {
-        backend_.for_blocks(section.blocks, workers, std::cref(run_block));
+        runner_.for_blocks(section.blocks, workers, std::cref(run_block));
       }
     }
   };
-  backend_.prepare(is_long_, std::cref(run_sections));
+  runner_.prepare(is_long_, std::cref(run_sections));
 }
 
 void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block, int worker,
@@ -193,7 +193,7 @@ void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_
       upcoming.push_back(
           {memory_of(bindings_[binding]) + start + first_unit * unit_bytes, units * unit_bytes});
     }
-    profiled(instruction, worker, [&] { backend_.run_prepared(instruction, upcoming); });
+    profiled(instruction, worker, [&] { runner_.run_prepared(instruction, upcoming); });
   }
 }
 

@@ -1,7 +1,7 @@
 // A graph in the form in which it runs.
 #pragma once
 
-#include "core/schedule.h"
+#include "core/plan_runner.h"
 #include "jit/fences.h"
 #include "jit/memory_plan.h"
 #include "jit/trace.h"
@@ -50,6 +50,7 @@ class Plan {
                  BoundOperands& operands) const;
 
   Backend& backend_;
+  PlanRunner& runner_;
   std::vector<Section> sections_;
   std::vector<Step> steps_;
   std::vector<Binding> bindings_;

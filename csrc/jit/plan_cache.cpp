@@ -96,7 +96,7 @@ void PlanCache::make_plan(Entry& entry, const Trace& trace, bool optimises) {
       guards.push_back({std::exchange(operand.value, -1), operand.buffer, operand.view.offset});
     });
   }
-  if (optimises) optimise(graph, trace.backend().device());
+  if (optimises) optimise(graph, trace.backend().capabilities);
   entry.plan = std::make_shared<Plan>(std::move(graph), trace.backend());
   entry.guards = std::move(guards);
 }

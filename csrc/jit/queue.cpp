@@ -55,7 +55,7 @@ struct Queue {
 
   // Null if the instruction had better run at once: CPU work amid a GPU's would cut its graph.
   Queue* turn_to(Backend& backend) {
-    if (trace.length() > 0 && &backend == &cpu_backend()) return nullptr;
+    if (trace.length() > 0 && !backend.capabilities.replays_plans) return nullptr;
     run();
     trace.set_backend(backend);
     return this;

@@ -1,7 +1,7 @@
 // Hands a plan to a device that replays it as a whole.
 #pragma once
 
-#include "core/schedule.h"
+#include "core/plan_runner.h"
 #include "jit/memory_plan.h"
 #include "jit/trace.h"
 

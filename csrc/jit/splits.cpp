@@ -32,101 +32,89 @@ std::vector<int> coarse_axes(const View& view, int count) {
   return axes;
 }
 
-struct SplitRules {
-  const Node& node;
-  const View& x = node.inputs.empty() ? node.outputs[0].view : node.inputs[0].view;
-  using Splits = std::vector<Split>;
+using Splits = std::vector<Split>;
 
-  // One split, if `x` has at least this many axes and several elements along its first.
-  Splits by_first_axis(int ndim, Split split) const {
-    return x.ndim() >= ndim && x.shape[0] > 1 ? Splits{split} : Splits{};
-  }
+Splits split_elements(const Node& node) {
+  Splits splits;
+  const View& out = node.outputs[0].view;
+  for (int axis : coarse_axes(out, out.ndim() - (out.ndim() > 1 && out.strides.back() == 1)))
+    splits.push_back(broadcast_split(node, axis));
+  return splits;
+}
 
-  Splits operator()(const kernel::Map&) const {
-    Splits splits;
-    const View& out = node.outputs[0].view;
-    for (int axis : coarse_axes(out, out.ndim() - (out.ndim() > 1 && out.strides.back() == 1)))
-      splits.push_back(broadcast_split(node, axis));
-    return splits;
+Splits split_matmul(const Node& node) {
+  Splits splits;
+  const View& out = node.outputs[0].view;
+  for (int axis : coarse_axes(out, out.ndim() - 1)) {
+    Split& split = splits.emplace_back(broadcast_split(node, axis));
+    if (axis == out.ndim() - 2) split[kRight] = kShared;
   }
+  return splits;
+}
 
-  Splits operator()(const kernel::Matmul&) const {
-    Splits splits;
-    const View& out = node.outputs[0].view;
-    for (int axis : coarse_axes(out, out.ndim() - 1)) {
-      Split& split = splits.emplace_back(broadcast_split(node, axis));
-      if (axis == out.ndim() - 2) split[1] = kShared;
-    }
-    return splits;
-  }
+Splits split_reduction(const Node& node, const kernel::Reduce& reduce) {
+  const View &x = node.inputs[0].view, &out = node.outputs[0].view;
+  const std::vector<int> axes = coarse_axes(x, x.ndim());
+  if (axes.empty()) return {};
+  // The output is contiguous, so only its first axis of several elements can be cut.
+  const int axis = axes[0], own = out.ndim() == x.ndim()
+                                      ? axis
+                                      : axis - std::popcount(reduce.axes & all_axes(axis));
+  if (!contains(reduce.axes, axis))
+    return out.shape.first(own).product() == 1 ? Splits{{axis, own}} : Splits{};
+  const bool is_sum =
+      reduce.reducer == kernel::Reducer::Sum && is_float(out.dtype) && !is_half(out.dtype);
+  return is_sum && x.shape[axis] >= 8 ? Splits{{axis, kPartial}} : Splits{};
+}
 
-  Splits operator()(const kernel::Reduce& reduce) const {
-    const View& out = node.outputs[0].view;
-    const std::vector<int> axes = coarse_axes(x, x.ndim());
-    if (axes.empty()) return {};
-    // The output is contiguous, so only its first axis of several elements can be cut.
-    const int axis = axes[0], own = out.ndim() == x.ndim()
-                                        ? axis
-                                        : axis - std::popcount(reduce.axes & all_axes(axis));
-    if (!contains(reduce.axes, axis))
-      return out.shape.first(own).product() == 1 ? Splits{{axis, own}} : Splits{};
-    const bool is_sum = reduce.reducer == kernel::Reducer::Sum && out.dtype >= DType::Float32;
-    return is_sum && x.shape[axis] >= 8 ? Splits{{axis, kPartial}} : Splits{};
+Splits split_gather(const Node& node) {
+  using enum kernel::Gather::In;
+  const View& out = node.outputs[0].view;
+  const auto indices = std::span(node.inputs).subspan(kIndices);
+  const int index_ndim = out.ndim() - (node.inputs[kSource].view.ndim() - int(indices.size()));
+  if (index_ndim == 0 || out.shape[0] == 1) return {};
+  Split split{kShared};
+  for (const Operand& index : indices) {
+    if (!index.is_memory()) return {};
+    split.push_back(aligned_axis(index, 0, index_ndim));
   }
+  split.push_back(0);
+  return {split};
+}
 
-  Splits operator()(const kernel::Gather&) const {
-    const View& out = node.outputs[0].view;
-    const int index_ndim = out.ndim() - (x.ndim() - int(node.inputs.size()) + 1);
-    if (index_ndim == 0 || out.shape[0] == 1) return {};
-    Split split{kShared};
-    for (const Operand& index : std::span(node.inputs).subspan(1)) {
-      if (!index.is_memory()) return {};
-      split.push_back(aligned_axis(index, 0, index_ndim));
-    }
-    split.push_back(0);
-    return {split};
-  }
+Splits split_rows(const Node& node, const kernel::Rows& rows) {
+  if (rows.inputs.empty() || node.inputs[rows.inputs[0]].view.shape[0] == 1) return {};
+  Split split(node.inputs.size() + node.outputs.size());
+  std::ranges::fill(split, kShared);
+  for (int64_t input : rows.inputs) split[input] = 0;
+  for (int64_t output : rows.outputs) split[node.inputs.size() + output] = 0;
+  for (int64_t output : rows.sums) split[node.inputs.size() + output] = kPartial;
+  return {split};
+}
 
-  Splits operator()(const kernel::Softmax&) const { return by_first_axis(2, {0, 0}); }
-  Splits operator()(const kernel::SoftmaxBackward&) const { return by_first_axis(2, {0, 0, 0}); }
-  Splits operator()(const kernel::LayerNorm&) const {
-    return node.outputs[1].view.shape[0] > 1 ? by_first_axis(2, {0, kShared, kShared, 0, 0})
-                                             : Splits{};
-  }
-  Splits operator()(const kernel::LayerNormBackward&) const {
-    return node.inputs[3].view.shape[0] > 1
-               ? by_first_axis(2, {0, 0, kShared, 0, 0, kPartial, kPartial})
-               : Splits{};
-  }
-  Splits operator()(const kernel::Convolution& convolution) const {
-    if (convolution.unknown == convolution.Weight)
-      return by_first_axis(4, {0, 0, kPartial, kPartial});
-    Split split = broadcast_split(node, 0);
-    split[1] = split[2] = kShared;
-    return by_first_axis(4, split);
-  }
-  Splits operator()(const kernel::MaxPool&) const { return by_first_axis(4, {0, 0, 0}); }
-  Splits operator()(const kernel::MaxPoolBackward&) const { return by_first_axis(4, {0, 0, 0}); }
-  Splits operator()(const kernel::AveragePool&) const { return by_first_axis(4, {0, 0}); }
-  Splits operator()(const kernel::AveragePoolBackward&) const { return by_first_axis(4, {0, 0}); }
-  // Dropout's draws are numbered through the whole batch.
-  Splits operator()(const kernel::Attention& attention) const {
-    return attention.dropout > 0 ? Splits{}
-                                 : by_first_axis(3, {0, 0, 0, 0, kShared, kShared, 0, 0});
-  }
-  Splits operator()(const kernel::AttentionBackward& attention) const {
-    return attention.dropout > 0 || node.outputs[1].view.shape[0] != x.shape[0]
-               ? Splits{}
-               : by_first_axis(3, {0, 0, 0, 0, kShared, kShared, 0, 0, 0, 0, 0, 0});
-  }
-  template <class Other>
-  Splits operator()(const Other&) const {
-    return {};
-  }
-};
+Splits split_images(const Node& node) {
+  if (node.inputs[0].view.shape[0] == 1) return {};
+  const auto* convolution = node.as<kernel::Convolution>();
+  if (convolution && convolution->unknown == convolution->Weight)
+    return split_rows(
+        node, {.inputs = {kLeft, kRight}, .sums = {convolution->kResult, convolution->kDBias}});
+  Split split = broadcast_split(node, 0);
+  if (convolution) split[kRight] = split[kAddend] = kShared;
+  return {split};
+}
 
 }  // namespace
 
-std::vector<Split> splits_of(const Node& node) { return std::visit(SplitRules{node}, node.kernel); }
+std::vector<Split> splits_of(const Node& node) {
+  using Pattern = kernel::Pattern;
+  const Pattern pattern = traits_of(node.kernel).pattern;
+  if (pattern == Pattern::Elementwise) return split_elements(node);
+  if (pattern == Pattern::Matmul) return split_matmul(node);
+  if (pattern == Pattern::Reduce) return split_reduction(node, *node.as<kernel::Reduce>());
+  if (pattern == Pattern::Gather) return split_gather(node);
+  if (pattern == Pattern::Images || pattern == Pattern::Convolution) return split_images(node);
+  const auto in = views_of(node.inputs), out = views_of(node.outputs);
+  return split_rows(node, TG_ASK(node.kernel, rows(in, out), kernel::Rows()));
+}
 
 }  // namespace tg::jit

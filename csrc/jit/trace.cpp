@@ -7,6 +7,8 @@
 namespace tg::jit {
 namespace {
 
+static_assert(std::variant_size_v<Kernel> <= 64, "a header word has six bits for the kernel");
+
 enum OperandKind { kAbsent, kZero, kNumber, kMemory };
 
 template <class Kind>

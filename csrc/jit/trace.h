@@ -47,13 +47,10 @@ class Trace {
   size_t length() const { return length_; }
   // All the instructions are for one backend. It may change only while there are none.
   Backend& backend() const { return *backend_; }
-  void set_backend(Backend& backend) {
-    backend_ = &backend;
-    most_flops_ = &backend == &cpu_backend() ? kMostFlops : kMostGpuFlops;
-  }
+  void set_backend(Backend& backend) { backend_ = &backend; }
   // Whether to run now: it is long, or is alone in keeping much memory alive.
   bool is_full() {
-    return length_ >= kLongest || flops_ >= most_flops_ ||
+    return length_ >= kLongest || flops_ >= backend_->capabilities.plan_flops ||
            (unweighed_bytes_ >= kMostHeldBytes && holds_much());
   }
 
@@ -65,7 +62,6 @@ class Trace {
 
  private:
   static constexpr size_t kLongest = 8192;
-  static constexpr double kMostFlops = 1e11, kMostGpuFlops = 2e13;  // Ctrl-C waits for a plan.
   static constexpr int64_t kMostHeldBytes = 32 << 20;
 
   int64_t slot_of(Storage& storage);
@@ -75,7 +71,7 @@ class Trace {
   std::vector<Slot> slots_;
   size_t length_ = 0;
   int64_t unweighed_bytes_ = 0;
-  double flops_ = 0, most_flops_ = kMostFlops;
+  double flops_ = 0;
   Backend* backend_ = &cpu_backend();
 };
 

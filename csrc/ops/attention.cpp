@@ -34,7 +34,7 @@ Dims gradient_batch(const Backward& pass, Inputs in) {
   constexpr int64_t kFewestSums = 4, kSmallSums = 1 << 17;
   const int axes = in[0].ndim() - 2;
   const Dims batch = in[0].shape().first(axes);
-  if (&in[0].backend() != &cpu_backend()) return batch;
+  if (!in[0].backend().capabilities.shares_heads) return batch;
   Dims slots = Dims::filled(axes, 1);
   for (int i : {1, 2}) {
     if (pass.needs(i)) slots = broadcast_shapes("", slots, pass.unexpanded_shape(i).first(axes));
@@ -131,7 +131,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
   // On the CPU, the queries that share a head of keys get an axis along which those broadcast. A
   // GPU has its best kernels only for four axes.
   const bool groups = shares_heads && key.size(-3) == value.size(-3) &&
-                      key.size(-3) < query.size(-3) && &query.backend() == &cpu_backend();
+                      key.size(-3) < query.size(-3) && query.backend().capabilities.shares_heads;
   Tensors inputs{query, key, value};
   Dims batch;
   for (Tensor& x : inputs) {

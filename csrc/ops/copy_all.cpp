@@ -23,7 +23,7 @@ void secure_memory(const Tensor& x) {
 Tensor ready_to_cross(const Tensor& source, Backend& backend) {
   if (is_batched(source.view())) return to(source, backend);
   const Tensor packed_source = packed(source, source.dtype());
-  return &backend == &cpu_backend() ? packed_source : to(packed_source, cpu_backend());
+  return backend.capabilities.has_host_memory ? packed_source : to(packed_source, cpu_backend());
 }
 
 }  // namespace

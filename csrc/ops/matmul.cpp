@@ -14,6 +14,8 @@
 namespace tg::ops {
 namespace {
 
+using enum kernel::Matmul::In;
+
 // A factor that may be read transposed, which saves making a view and its node.
 struct Factor {
   const Tensor& tensor;
@@ -55,17 +57,17 @@ void drop_repeats(Tensor& g, Tensor& other, const Dims& batch) {
   g = sum_to(g, summed);
 }
 
-// Inputs: a, b and an addend that may be null; all of one compute type, a and b at least 2-d.
+// The inputs are the kernel's, all of one compute type. The factors are at least 2-d.
 struct Matmul {
   static constexpr const char* name = "matmul";
   bool transposed[2];
   bool column_major[2];
 
   Tensor forward(Inputs inputs) const {
-    const View a = Factor{inputs[0], transposed[0]}.view(),
-               b = Factor{inputs[1], transposed[1]}.view();
-    Tensor result = inputs[0].new_empty(product_shape(a, b));
-    submit(kernel::Matmul{}, {a, b, inputs[2]}, {result});
+    const View a = Factor{inputs[kLeft], transposed[kLeft]}.view(),
+               b = Factor{inputs[kRight], transposed[kRight]}.view();
+    Tensor result = inputs[kLeft].new_empty(product_shape(a, b));
+    submit(kernel::Matmul{}, {a, b, inputs[kAddend]}, {result});
     return result;
   }
 
@@ -74,9 +76,9 @@ struct Matmul {
   // For C = A B: dA = dC B^T and dB = A^T dC.
   void backward(Backward& pass) const {
     const Factor g{pass.grad(), false};
-    if (pass.needs(0)) give(pass, 0, g, {pass.input(1), !transposed[1]});
-    if (pass.needs(1)) give(pass, 1, {pass.input(0), !transposed[0]}, g);
-    pass.give(2, pass.grad());
+    if (pass.needs(kLeft)) give(pass, kLeft, g, {pass.input(kRight), !transposed[kRight]});
+    if (pass.needs(kRight)) give(pass, kRight, {pass.input(kLeft), !transposed[kLeft]}, g);
+    pass.give(kAddend, pass.grad());
   }
 
   // left @ right, laid out as the factor is, so that nothing has to be copied.
@@ -90,7 +92,7 @@ struct Matmul {
   void give(Backward& pass, int input, Factor left, Factor right) const {
     const bool is_plain = left.tensor.ndim() == 2 && right.tensor.ndim() == 2;
     // The sum over the samples of a vmap is part of the product's own.
-    if (const auto level = pass.level_to_sum(input, input ? right.tensor : left.tensor);
+    if (const auto level = pass.level_to_sum(input, input == kRight ? right.tensor : left.tensor);
         level &&
         (is_plain || elements_of(left, right) > left.tensor.numel() + right.tensor.numel())) {
       const Tensor wide =
@@ -111,7 +113,7 @@ struct Matmul {
   // Where the factor was broadcast, a matrix for each of its repeats could dwarf all else.
   void give_batches(Backward& pass, int input, Factor left, Factor right) const {
     const Dims wanted = pass.unexpanded_shape(input), batch = wanted.first(wanted.size() - 2);
-    const Tensor& g = input ? right.tensor : left.tensor;
+    const Tensor& g = input == kRight ? right.tensor : left.tensor;
     if (batch.product() >= g.shape().first(g.ndim() - 2).product() || g.numel() == 0)
       return pass.give(input, gradient(input, left, right));
     Tensor factors[] = {left.tensor, right.tensor};
@@ -141,22 +143,22 @@ const Elementwise weighted_sum{
     }};
 
 // alpha * (a @ b) + beta * input, with the weighted sum as the product's epilogue.
-// Inputs: a, b, input, alpha, beta.
 struct WeightedMatmul {
   static constexpr const char* name = "addmm";
+  enum { kAlpha = kAddend + 1, kBeta };  // The inputs after the factors and the addend.
 
   Tensor forward(Inputs in) const {
-    Tensor result = in[0].new_empty(product_shape(in[0].view(), in[1].view()));
+    Tensor result = in[kLeft].new_empty(product_shape(in[kLeft].view(), in[kRight].view()));
     submit(kernel::Matmul{&weighted_sum.function().program},
-           {in[0], in[1], Tensor(), in[2], in[3], in[4]}, {result});
+           {in[kLeft], in[kRight], Tensor(), in[kAddend], in[kAlpha], in[kBeta]}, {result});
     return result;
   }
-  Keep keeps(Bits needed) const { return {other_factors(needed) | 0b11000}; }
+  Keep keeps(Bits needed) const { return {other_factors(needed) | 1 << kAlpha | 1 << kBeta}; }
   void backward(Backward& pass) const {
-    const Tensor g = pass.grad() * pass.input(3);
-    if (pass.needs(0)) Matmul{}.give(pass, 0, {g, false}, {pass.input(1), true});
-    if (pass.needs(1)) Matmul{}.give(pass, 1, {pass.input(0), true}, {g, false});
-    if (pass.needs(2)) pass.give(2, pass.grad() * pass.input(4));
+    const Tensor g = pass.grad() * pass.input(kAlpha);
+    if (pass.needs(kLeft)) Matmul{}.give(pass, kLeft, {g, false}, {pass.input(kRight), true});
+    if (pass.needs(kRight)) Matmul{}.give(pass, kRight, {pass.input(kLeft), true}, {g, false});
+    if (pass.needs(kAddend)) pass.give(kAddend, pass.grad() * pass.input(kBeta));
   }
 };
 

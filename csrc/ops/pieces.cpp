@@ -21,7 +21,8 @@ Tensor reduce_in_pieces(Inputs operands, AxisSet axes, const Elementwise& join,
                         const std::function<Tensor(Inputs)>& reduce) {
   const Tensor& x = operands[0];
   // A GPU prefers few launches, and an export needs the same instructions at every size.
-  if (x.numel() <= kPiece || &x.backend() != &cpu_backend() || observer) return reduce(operands);
+  if (x.numel() <= kPiece || !x.backend().capabilities.works_in_cache || observer)
+    return reduce(operands);
   const bool is_long = reduced_count(x.shape(), axes) >= kShortestHalved;
   const Dims order = memory_order(x.view());
   const int axis = int(*std::ranges::find_if(order, [&](int64_t axis) {

@@ -30,10 +30,9 @@ inline DType steadied(const Tensor& x, DType dtype) {
   return is_half(dtype) && autocast_for(x) ? DType::Float32 : dtype;
 }
 
-// A GPU multiplies half floats as they are.
+// Some kernels take half floats as they are.
 inline DType kernel_type(const Kernel& kernel, const Tensor& x, DType dtype) {
-  if (!is_half(dtype) || &x.backend() == &cpu_backend()) return compute_type(dtype);
-  return x.backend().runs(kernel, dtype) ? dtype : compute_type(dtype);
+  return is_half(dtype) && x.backend().runs(kernel, dtype) ? dtype : compute_type(dtype);
 }
 
 }  // namespace tg::ops

@@ -126,8 +126,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, int64_t ignore_
                                        : reduction == "sum" ? Reduction::Sum
                                                             : Reduction::None}};
   const DType dtype = steadied(logits, common_float_type(op.name, {logits}));
-  // The CPU's kernel converts half floats as it reads them.
-  const DType read = &logits.backend() == &cpu_backend() ? logits.dtype() : compute_type(dtype);
+  const DType read = kernel_type(op.attributes, logits, logits.dtype());
   return to(apply(op, {packed(logits, read), checked_labels(op.name, logits, labels)})[0], dtype);
 }
 

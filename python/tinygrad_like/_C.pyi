@@ -2408,8 +2408,8 @@ def linspace(
 ) -> Tensor:
     """Evenly spaced values from start to end, both included."""
 
-def listen(run: Any, on_instruction: Any, on_read: Any) -> Any:
-    """Calls run(), and tells of each instruction before it runs and each memory before it is read. An instruction for which on_instruction returns True is skipped."""
+def listen(run: Any, on_instruction: Any, on_read: Any, knows: Any) -> Any:
+    """Calls run(), and tells of each instruction before it runs and each memory before it is read. An instruction for which on_instruction returns True is skipped. A fused op decomposes unless knows(the name of its kernel)."""
 
 def load_tensors(destinations: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     """Copies each source into its destination: all of them, or none."""

@@ -35,6 +35,27 @@ def test_elimination_declines_a_matrix_that_is_not_finite(bad, place):
     assert _C.solve_by_elimination(a, tg.ones(3, 1), 1e10) is None
 
 
+@pytest.mark.parametrize("dtype", [tg.float16, tg.float32, tg.float64])
+def test_operands_may_have_any_strides_and_dtypes(dtype):
+    a = tg.tensor(rng.standard_normal((4, 4)) + 5 * np.eye(4)).mT.expand(2, 3, 4, 4)
+    b = tg.tensor(rng.standard_normal((3, 2, 5, 4))).to(dtype).permute(1, 0, 3, 2)
+    expected = tg.tensor(np.linalg.solve(a.numpy(), b.double().numpy())).to(dtype)
+    found = _C.solve_by_elimination(a, b, 1e10)
+    assert found.dtype == dtype
+    np.testing.assert_allclose(found.numpy(), expected.numpy(), rtol=100 * tg.finfo(dtype).eps)
+
+
+def test_vmap_and_the_jit_take_the_kernel_by_its_descriptor():
+    def solve(a, b):
+        return _C.solve_by_substitution(a * 2, b, True) + 1
+
+    a, b = tg.rand(3, 4, 4) + tg.eye(4), tg.rand(4, 2)
+    expected = tg.stack([solve(matrix, b) for matrix in a])
+    batched = tg.jit(tg.vmap(solve, in_dims=(0, None)))
+    assert tg.equal(batched(a, b), expected)
+    assert "solve" in batched.plan()
+
+
 def test_shapes_that_are_no_system_raise():
     with pytest.raises(tg.ShapeError):
         _C.solve_by_substitution(tg.ones(3, 2), tg.ones(3, 1), True)

@@ -10,6 +10,10 @@
 namespace tg::cpu {
 namespace {
 
+using enum kernel::Attention::In;
+using enum kernel::AttentionBackward::In;
+using enum kernel::AttentionBackward::Out;
+
 // A matrix packed as the right-hand factor of many products.
 template <class T>
 struct Packed {
@@ -30,12 +34,12 @@ struct Sizes {
   int64_t heads, queries, keys, width, value_width, block, pitch;
 
   Sizes(Views inputs, bool is_causal) {
-    const View& q = *inputs[0];
+    const View& q = *inputs[kQ];
     heads = q.shape.first(q.ndim() - 2).product();
     queries = q.shape[q.ndim() - 2];
-    keys = inputs[1]->shape[q.ndim() - 2];
+    keys = inputs[kK]->shape[q.ndim() - 2];
     width = q.shape.back();
-    value_width = inputs[2]->shape.back();
+    value_width = inputs[kV]->shape.back();
     // Small blocks skip more of a causal mask; large ones reuse the keys more.
     block = is_causal && keys <= 128 ? 16 : 48;
     pitch = round_up(keys, 16) | 16;  // Not a large power of two, or rows would evict each other.
@@ -70,9 +74,9 @@ template <class T>
 class Head {
  public:
   Head(const kernel::Attention& attention, const Sizes& sizes, Views inputs, int64_t index)
-      : q(head_of<T>(*inputs[0], index)),
-        k(head_of<T>(*inputs[1], index)),
-        v(head_of<T>(*inputs[2], index)),
+      : q(head_of<T>(*inputs[kQ], index)),
+        k(head_of<T>(*inputs[kK], index)),
+        v(head_of<T>(*inputs[kV], index)),
         attention_(attention),
         sizes_(sizes),
         inputs_(inputs),
@@ -80,7 +84,7 @@ class Head {
         keys_(sizes.width, sizes.keys, k.transposed()),
         line_(sizes.keys),
         bools_(sizes.keys) {
-    if (const View* mask = inputs[3]) {
+    if (const View* mask = inputs[kMask]) {
       const Block first{mask->data(), mask->dtype, mask->strides[mask->ndim() - 2],
                         mask->strides.back()};
       mask_ = first.shifted(outer_loops(mask->shape, 2, {mask}).offset(0, index));
@@ -250,41 +254,43 @@ template <>
 void run(const kernel::Attention& attention, Views inputs, Views outputs) {
   const Sizes sizes(inputs, attention.is_causal);
   const int64_t span = 8 * sizes.block, spans = ceil_div(sizes.queries, span);
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    parallel_for(
-        sizes.heads * spans, std::min(span, sizes.queries + 8) * sizes.work_per_query(),
-        [&](int64_t begin, int64_t end) {
-          for (int64_t task = begin; task < end; ++task) {
-            const int64_t index = task / spans, first = task % spans * span;
-            attend(Head<T>(attention, sizes, inputs, index),
-                   NextHead<T>(sizes, index, {inputs[0], inputs[1], inputs[2], outputs[0]}), sizes,
-                   first, std::min(first + span, sizes.queries), head_of<T>(*outputs[0], index),
-                   outputs[1]->data<T>() + 2 * index * sizes.queries);
-          }
-        });
+  with_float_type(inputs[kQ]->dtype, [&]<class T> {
+    parallel_for(sizes.heads * spans, std::min(span, sizes.queries + 8) * sizes.work_per_query(),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t task = begin; task < end; ++task) {
+                     const int64_t index = task / spans, first = task % spans * span;
+                     attend(
+                         Head<T>(attention, sizes, inputs, index),
+                         NextHead<T>(sizes, index,
+                                     {inputs[kQ], inputs[kK], inputs[kV], outputs[attention.kY]}),
+                         sizes, first, std::min(first + span, sizes.queries),
+                         head_of<T>(*outputs[attention.kY], index),
+                         outputs[attention.kStatistics]->data<T>() + 2 * index * sizes.queries);
+                   }
+                 });
   });
 }
 
 template <>
 void run(const kernel::AttentionBackward& attention, Views inputs, Views outputs) {
   const Sizes sizes(inputs, attention.is_causal);
-  const int axes = inputs[0]->ndim() - 2;
-  const Sharers sharers{inputs[0]->shape.first(axes), outputs[1]->shape.first(axes)};
+  const int axes = inputs[kQ]->ndim() - 2;
+  const Sharers sharers{inputs[kQ]->shape.first(axes), outputs[kDK]->shape.first(axes)};
   const int64_t slots = sharers.slots.product();
-  with_float_type(inputs[0]->dtype, [&]<class T> {
+  with_float_type(inputs[kQ]->dtype, [&]<class T> {
     const auto run_head = [&](int64_t index, int64_t slot, bool adds) {
       const auto part = [=](const View* view) { return head_of<T>(*view, index); };
       // Shared gradients are in the cache already, and have fewer heads.
       const NextHead<T> next =
           slots == sizes.heads
               ? NextHead<T>(sizes, index,
-                            {inputs[0], inputs[1], inputs[2], inputs[6], inputs[8], outputs[0],
-                             outputs[1], outputs[2]})
-              : NextHead<T>(sizes, index, {inputs[0], inputs[6], inputs[8], outputs[0]});
+                            {inputs[kQ], inputs[kK], inputs[kV], inputs[kY], inputs[kDY],
+                             outputs[kDQ], outputs[kDK], outputs[kDV]})
+              : NextHead<T>(sizes, index, {inputs[kQ], inputs[kY], inputs[kDY], outputs[kDQ]});
       attend_backward(Head<T>(attention, sizes, inputs, index), next, sizes, T(attention.scale),
-                      part(inputs[6]), inputs[7]->data<T>() + 2 * index * sizes.queries,
-                      part(inputs[8]), part(outputs[0]), head_of<T>(*outputs[1], slot),
-                      head_of<T>(*outputs[2], slot), adds);
+                      part(inputs[kY]), inputs[kStatistics]->data<T>() + 2 * index * sizes.queries,
+                      part(inputs[kDY]), part(outputs[kDQ]), head_of<T>(*outputs[kDK], slot),
+                      head_of<T>(*outputs[kDV], slot), adds);
     };
     parallel_for(slots, sizes.heads / slots * 2 * sizes.queries * sizes.work_per_query(),
                  [&](int64_t begin, int64_t end) {

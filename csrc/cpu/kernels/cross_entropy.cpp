@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/index_limits.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/lines.h"
 #include "cpu/run.h"
@@ -53,7 +52,7 @@ int64_t count_labels(const View& labels, int64_t classes, int64_t ignore_index) 
   int64_t counted = 0;
   for (int64_t label : std::span(labels.data<int64_t>(), labels.numel())) {
     if (label == ignore_index) continue;
-    if (label < 0 || label >= classes) fail_label(label, classes);
+    if (label < 0 || label >= classes) kernel::CrossEntropy::reject(label, classes);
     ++counted;
   }
   return counted;
@@ -70,14 +69,14 @@ double divisor_of(const kernel::CrossEntropy& loss, const View& logits, const Vi
 // nothing to large logits.
 template <>
 void run(const kernel::CrossEntropy& loss, Views inputs, Views outputs) {
-  const View& logits = *inputs[0];
-  const double divisor = divisor_of(loss, logits, *inputs[1]);
+  const View& logits = *inputs[loss.kLogits];
+  const double divisor = divisor_of(loss, logits, *inputs[loss.kLabels]);
   const int64_t rows = logits.shape[0], classes = logits.shape[1],
-                *labels = inputs[1]->data<int64_t>();
+                *labels = inputs[loss.kLabels]->data<int64_t>();
   with_float_type(logits.dtype, [&]<class T> {
-    T *maxima = outputs[1]->data<T>(), *sums = maxima + rows;
+    T *maxima = outputs[loss.kStatistics]->data<T>(), *sums = maxima + rows;
     const Scratch<T> buffer(loss.reduction == Reduction::None ? 0 : rows);
-    T* losses = loss.reduction == Reduction::None ? outputs[0]->data<T>() : buffer.data();
+    T* losses = loss.reduction == Reduction::None ? outputs[loss.kLoss]->data<T>() : buffer.data();
     for_bands<T>(logits, [&](int64_t top, int64_t height, const T* x) {
       if (classes <= kLanes<T>) {
         for_narrow_rows(x, height, classes,
@@ -102,18 +101,19 @@ void run(const kernel::CrossEntropy& loss, Views inputs, Views outputs) {
       }
     });
     const double total = std::accumulate(losses, losses + rows, 0.0);
-    if (loss.reduction != Reduction::None) *outputs[0]->data<T>() = T(total / divisor);
+    if (loss.reduction != Reduction::None) *outputs[loss.kLoss]->data<T>() = T(total / divisor);
   });
 }
 
 template <>
 void run(const kernel::CrossEntropyBackward& loss, Views inputs, Views outputs) {
-  const View& logits = *inputs[1];
-  const double share = 1 / divisor_of(loss, logits, *inputs[2]);
+  const View& logits = *inputs[loss.kLogits];
+  const double share = 1 / divisor_of(loss, logits, *inputs[loss.kLabels]);
   const int64_t rows = logits.shape[0], classes = logits.shape[1],
-                *labels = inputs[2]->data<int64_t>();
+                *labels = inputs[loss.kLabels]->data<int64_t>();
   with_float_type(logits.dtype, [&]<class T> {
-    const T *g = inputs[0]->data<T>(), *maxima = inputs[3]->data<T>(), *sums = maxima + rows;
+    const T *g = inputs[loss.kDLoss]->data<T>(), *maxima = inputs[loss.kStatistics]->data<T>(),
+            *sums = maxima + rows;
     // Stores weight * (probabilities - one-hot label), from the exponentials of a row.
     const auto finish_row = [&](int64_t row, T* dx, const auto& exponentials) TG_LAMBDA {
       const bool counts = labels[row] != loss.ignore_index;
@@ -125,7 +125,7 @@ void run(const kernel::CrossEntropyBackward& loss, Views inputs, Views outputs) 
         store(dx + i, weight == 0 ? Vec<T>(0) : select(is_label, scaled - weight, scaled), n);
       });
     };
-    const View& gradient = *outputs[0];
+    const View& gradient = *outputs[loss.kDLogits];
     const bool converts = gradient.dtype != kDTypeOf<T>;
     for_bands<T>(logits, [&](int64_t top, int64_t height, const T* x) {
       const Scratch<T> wide(converts ? height * classes : 0);

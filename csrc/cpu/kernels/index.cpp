@@ -2,7 +2,6 @@
 // with the slice of `indexed` that the indices name.
 #include <atomic>
 
-#include "core/index_limits.h"
 #include "core/loop_nest.h"
 #include "cpu/block.h"
 #include "cpu/kernels/crowds.h"
@@ -98,7 +97,7 @@ class Offsets {
       for_runs(0, nest.count() * runs, [&](const int64_t* values, int64_t count) {
         for (int64_t i = 0; i < count; ++i) {
           const int64_t value = values[i * step];
-          if (value < lowest || value >= size) fail_index(attributes_, value, size);
+          if (value < lowest || value >= size) attributes_.reject(value, size);
         }
       });
     }
@@ -457,7 +456,7 @@ bool look_up(const kernel::Gather& gather, const View& table, const View& index,
   T* to = out.data<T>();
   for (int64_t i = 0; i < count; ++i, to += to_row) {
     const int64_t given = indices[i * index_step], place = given < 0 ? given + wrap : given;
-    if (uint64_t(place) >= uint64_t(size)) fail_index(gather, given, size);
+    if (uint64_t(place) >= uint64_t(size)) gather.reject(given, size);
     const T* from = source + place * from_row;
     if (width > 8) {
       const int64_t later = indices[std::min(i + 2, count - 1) * index_step];

@@ -55,27 +55,30 @@ void for_sequences(int64_t steps, int64_t batch, int64_t hidden, const Body& bod
 }  // namespace
 
 template <>
-void run(const kernel::Lstm&, Views inputs, Views outputs) {
-  const int64_t steps = inputs[0]->shape[0], batch = inputs[0]->shape[1],
-                hidden = inputs[3]->shape[1];
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const RecurrentWeight<T> weight(hidden, 4 * hidden, {inputs[3]->data<T>(), 1, hidden});
-    T *kept_gates = data_or_null<T>(outputs[2]), *kept_cells = data_or_null<T>(outputs[3]);
+void run(const kernel::Lstm& lstm, Views inputs, Views outputs) {
+  const int64_t steps = inputs[lstm.kFromInputs]->shape[0],
+                batch = inputs[lstm.kFromInputs]->shape[1], hidden = inputs[lstm.kWeight]->shape[1];
+  with_float_type(inputs[lstm.kFromInputs]->dtype, [&]<class T> {
+    const RecurrentWeight<T> weight(hidden, 4 * hidden,
+                                    {inputs[lstm.kWeight]->data<T>(), 1, hidden});
+    T *kept_gates = data_or_null<T>(outputs[lstm.kGates]),
+      *kept_cells = data_or_null<T>(outputs[lstm.kCells]);
     for_sequences(steps, batch, hidden, [&](int64_t begin, int64_t end, bool shares_columns) {
       const int64_t rows = end - begin;
       const Scratch<T> sums(rows * 4 * hidden);
-      const T* previous = inputs[1]->data<T>() + begin * hidden;
-      T* cells = outputs[1]->data<T>() + begin * hidden;
-      std::copy_n(inputs[2]->data<T>() + begin * hidden, rows * hidden, cells);
+      const T* previous = inputs[lstm.kH0]->data<T>() + begin * hidden;
+      T* cells = outputs[lstm.kLastCell]->data<T>() + begin * hidden;
+      std::copy_n(inputs[lstm.kC0]->data<T>() + begin * hidden, rows * hidden, cells);
       for (int64_t step = 0; step < steps; ++step) {
         const int64_t start = (step * batch + begin) * hidden;
-        T* out = outputs[0]->data<T>() + start;
+        T* out = outputs[lstm.kStates]->data<T>() + start;
         const int64_t kept = kept_gates ? rows * hidden : 0;
         const MemoryRange upcoming[] = {range_of(out, rows * hidden),
                                         range_of(kept ? kept_gates + 4 * start : out, 4 * kept),
                                         range_of(kept ? kept_cells + start : out, kept)};
         const Lookahead lookahead(upcoming);
-        weight.apply(rows, previous, sums.data(), inputs[0]->data<T>() + 4 * start, shares_columns);
+        weight.apply(rows, previous, sums.data(), inputs[lstm.kFromInputs]->data<T>() + 4 * start,
+                     shares_columns);
         for (int64_t at = 0; at < rows * hidden; at += hidden) {
           for_vectors<T>(hidden, [&](int64_t j, int64_t n) TG_LAMBDA {
             Vec<T> gate[4];
@@ -98,23 +101,25 @@ void run(const kernel::Lstm&, Views inputs, Views outputs) {
 }
 
 template <>
-void run(const kernel::LstmBackward&, Views inputs, Views outputs) {
-  const int64_t steps = inputs[0]->shape[0], batch = inputs[0]->shape[1],
-                hidden = inputs[0]->shape[2];
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const RecurrentWeight<T> weight(4 * hidden, hidden, {inputs[3]->data<T>(), hidden});
+void run(const kernel::LstmBackward& lstm, Views inputs, Views outputs) {
+  const int64_t steps = inputs[lstm.kDStates]->shape[0], batch = inputs[lstm.kDStates]->shape[1],
+                hidden = inputs[lstm.kDStates]->shape[2];
+  with_float_type(inputs[lstm.kDStates]->dtype, [&]<class T> {
+    const RecurrentWeight<T> weight(4 * hidden, hidden, {inputs[lstm.kWeight]->data<T>(), hidden});
     for_sequences(steps, batch, hidden, [&](int64_t begin, int64_t end, bool shares_columns) {
       const int64_t rows = end - begin;
-      T *dh = outputs[1]->data<T>() + begin * hidden, *dc = outputs[2]->data<T>() + begin * hidden;
+      T *dh = outputs[lstm.kDH0]->data<T>() + begin * hidden,
+        *dc = outputs[lstm.kDC0]->data<T>() + begin * hidden;
       std::fill_n(dh, rows * hidden, 0);
-      std::copy_n(inputs[1]->data<T>() + begin * hidden, rows * hidden, dc);
+      std::copy_n(inputs[lstm.kDLastCell]->data<T>() + begin * hidden, rows * hidden, dc);
       for (int64_t step = steps - 1; step >= 0; --step) {
         const int64_t start = (step * batch + begin) * hidden;
-        const T *g = inputs[0]->data<T>() + start, *gates = inputs[4]->data<T>() + 4 * start,
-                *cells = inputs[5]->data<T>() + start;
+        const T *g = inputs[lstm.kDStates]->data<T>() + start,
+                *gates = inputs[lstm.kGates]->data<T>() + 4 * start,
+                *cells = inputs[lstm.kCells]->data<T>() + start;
         const T* earlier_cells =
-            step ? cells - batch * hidden : inputs[2]->data<T>() + begin * hidden;
-        T* d_gates = outputs[0]->data<T>() + 4 * start;
+            step ? cells - batch * hidden : inputs[lstm.kC0]->data<T>() + begin * hidden;
+        T* d_gates = outputs[lstm.kDFromInputs]->data<T>() + 4 * start;
         for (int64_t at = 0; at < rows * hidden; at += hidden) {
           for_vectors<T>(hidden, [&](int64_t j, int64_t n) TG_LAMBDA {
             const auto gate = [&](int which) TG_LAMBDA {

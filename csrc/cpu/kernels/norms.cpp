@@ -143,14 +143,16 @@ void measure_columns(const T* x, int64_t rows, int64_t columns, double epsilon,
 
 template <>
 void run(const kernel::LayerNorm& norm, Views inputs, Views outputs) {
-  const int64_t rows = outputs[1]->shape[0], length = inputs[0]->numel() / rows;
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const T *weight = data_or_null<T>(inputs[1]), *bias = data_or_null<T>(inputs[2]);
-    Standardiser<T>* statistics = standardisers_in<T>(*outputs[1]);
+  const int64_t rows = outputs[norm.kStatistics]->shape[0],
+                length = inputs[norm.kX]->numel() / rows;
+  with_float_type(inputs[norm.kX]->dtype, [&]<class T> {
+    const T *weight = data_or_null<T>(inputs[norm.kWeight]),
+            *bias = data_or_null<T>(inputs[norm.kBias]);
+    Standardiser<T>* statistics = standardisers_in<T>(*outputs[norm.kStatistics]);
     parallel_for(rows, 3 * length + 200, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
-        const T* x = inputs[0]->data<T>() + row * length;
-        T* y = outputs[0]->data<T>() + row * length;
+        const T* x = inputs[norm.kX]->data<T>() + row * length;
+        T* y = outputs[norm.kY]->data<T>() + row * length;
         const Standardiser<T> standardised = statistics[row] = measure_row(norm, x, length);
         for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
           store(y + i,
@@ -165,19 +167,20 @@ void run(const kernel::LayerNorm& norm, Views inputs, Views outputs) {
 
 template <>
 void run(const kernel::LayerNormBackward& norm, Views inputs, Views outputs) {
-  const int64_t rows = inputs[3]->shape[0], length = inputs[0]->numel() / rows;
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const T* weight = data_or_null<T>(inputs[2]);
-    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[3]);
-    T* dx = data_or_null<T>(outputs[0]);
-    const bool has_parameters = outputs[1] || outputs[2];
+  const int64_t rows = inputs[norm.kStatistics]->shape[0],
+                length = inputs[norm.kDY]->numel() / rows;
+  with_float_type(inputs[norm.kDY]->dtype, [&]<class T> {
+    const T* weight = data_or_null<T>(inputs[norm.kWeight]);
+    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[norm.kStatistics]);
+    T* dx = data_or_null<T>(outputs[norm.kDX]);
+    const bool has_parameters = outputs[norm.kDWeight] || outputs[norm.kDBias];
     const Scratch<double> totals(has_parameters ? 2 * length : 0);
     sum_over_rows<T>(
         rows, 5 * length + 200, has_parameters ? 2 * length : 0, totals.data(),
         [&](int64_t first, int64_t count, T* sums) {
           for (int64_t row = first; row < first + count; ++row) {
-            const T *g = inputs[0]->data<T>() + row * length,
-                    *x = inputs[1]->data<T>() + row * length;
+            const T *g = inputs[norm.kDY]->data<T>() + row * length,
+                    *x = inputs[norm.kX]->data<T>() + row * length;
             const Standardiser<T> standardised = statistics[row];
             const T scale = standardised.slope();
             const auto z = [&](int64_t i, int64_t n)
@@ -198,25 +201,25 @@ void run(const kernel::LayerNormBackward& norm, Views inputs, Views outputs) {
             });
           }
         });
-    store_totals<T>(totals.data(), outputs[1]);
-    store_totals<T>(totals.data() + length, outputs[2]);
+    store_totals<T>(totals.data(), outputs[norm.kDWeight]);
+    store_totals<T>(totals.data() + length, outputs[norm.kDBias]);
   });
 }
 
 template <>
 void run(const kernel::BatchNorm& norm, Views inputs, Views outputs) {
-  const int64_t channels = inputs[0]->shape[1], rows = inputs[0]->numel() / channels;
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const T *x = inputs[0]->data<T>(), *weight = data_or_null<T>(inputs[1]),
-            *bias = data_or_null<T>(inputs[2]);
-    Standardiser<T>* statistics = standardisers_in<T>(*outputs[3]);
+  const int64_t channels = inputs[norm.kX]->shape[1], rows = inputs[norm.kX]->numel() / channels;
+  with_float_type(inputs[norm.kX]->dtype, [&]<class T> {
+    const T *x = inputs[norm.kX]->data<T>(), *weight = data_or_null<T>(inputs[norm.kWeight]),
+            *bias = data_or_null<T>(inputs[norm.kBias]);
+    Standardiser<T>* statistics = standardisers_in<T>(*outputs[norm.kStatistics]);
     const Scratch<Moments<T>> moments(channels);
     measure_columns(x, rows, channels, norm.epsilon, moments.data());
     for (int64_t c = 0; c < channels; ++c) {
       const T unit = moments[c].unit;
       statistics[c] = moments[c].standardiser(norm.epsilon);
-      outputs[1]->data<T>()[c] = statistics[c].mean / unit;
-      outputs[2]->data<T>()[c] = T(moments[c].variance() / unit / unit);
+      outputs[norm.kMean]->data<T>()[c] = statistics[c].mean / unit;
+      outputs[norm.kVariance]->data<T>()[c] = T(moments[c].variance() / unit / unit);
     }
     const auto gain = [&](int64_t c) { return weight ? weight[c] : 1; };
     const PerColumn<T> unit(channels, [&](int64_t c) { return statistics[c].unit; });
@@ -224,7 +227,7 @@ void run(const kernel::BatchNorm& norm, Views inputs, Views outputs) {
     const PerColumn<T> scale(channels, [&](int64_t c) { return gain(c) * statistics[c].scale; });
     const PerColumn<T> shift(
         channels, [&](int64_t c) { return gain(c) * statistics[c].offset + (bias ? bias[c] : 0); });
-    map_columns(rows, channels, outputs[0]->data<T>(),
+    map_columns(rows, channels, outputs[norm.kY]->data<T>(),
                 [x, unit = unit.data(), centre = centre.data(), scale = scale.data(),
                  shift = shift.data()](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
                   return fma(gap_of<T>(load(x + at, n), load(unit + c, n), load(centre + c, n)),
@@ -234,12 +237,12 @@ void run(const kernel::BatchNorm& norm, Views inputs, Views outputs) {
 }
 
 template <>
-void run(const kernel::BatchNormBackward&, Views inputs, Views outputs) {
-  const int64_t channels = inputs[0]->shape[1], rows = inputs[0]->numel() / channels;
-  with_float_type(inputs[0]->dtype, [&]<class T> {
-    const T *g = inputs[0]->data<T>(), *x = inputs[1]->data<T>(),
-            *weight = data_or_null<T>(inputs[2]);
-    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[3]);
+void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
+  const int64_t channels = inputs[norm.kDY]->shape[1], rows = inputs[norm.kDY]->numel() / channels;
+  with_float_type(inputs[norm.kDY]->dtype, [&]<class T> {
+    const T *g = inputs[norm.kDY]->data<T>(), *x = inputs[norm.kX]->data<T>(),
+            *weight = data_or_null<T>(inputs[norm.kWeight]);
+    const Standardiser<T>* statistics = standardisers_in<T>(*inputs[norm.kStatistics]);
     const PerColumn<T> unit(channels, [&](int64_t c) { return statistics[c].unit; });
     const PerColumn<T> centre(channels, [&](int64_t c) { return statistics[c].mean; });
     const T *units = unit.data(), *means = centre.data();
@@ -265,9 +268,9 @@ void run(const kernel::BatchNormBackward&, Views inputs, Views outputs) {
                      });
     for (int64_t c = 0; c < channels; ++c)
       totals[c] = totals[c] * statistics[c].scale + totals[channels + c] * statistics[c].offset;
-    store_totals<T>(totals.data(), outputs[1]);
-    store_totals<T>(totals.data() + channels, outputs[2]);
-    if (!outputs[0]) return;
+    store_totals<T>(totals.data(), outputs[norm.kDWeight]);
+    store_totals<T>(totals.data() + channels, outputs[norm.kDBias]);
+    if (!outputs[norm.kDX]) return;
     const PerColumn<T> scale(
         channels, [&](int64_t c) { return (weight ? weight[c] : 1) * statistics[c].slope(); });
     const PerColumn<T> mean_g(channels, [&](int64_t c) {
@@ -275,7 +278,7 @@ void run(const kernel::BatchNormBackward&, Views inputs, Views outputs) {
     });
     const PerColumn<T> slope(
         channels, [&](int64_t c) { return totals[c] * statistics[c].scale / double(rows); });
-    map_columns(rows, channels, outputs[0]->data<T>(),
+    map_columns(rows, channels, outputs[norm.kDX]->data<T>(),
                 [g, x, units, means, scale = scale.data(), mean_g = mean_g.data(),
                  slope = slope.data()](int64_t at, int64_t c, int64_t n) TG_LAMBDA {
                   const Vec<T> gap =

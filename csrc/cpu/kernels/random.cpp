@@ -13,6 +13,7 @@ namespace tg::cpu {
 namespace {
 
 using kernel::Distribution;
+using enum kernel::Random::In;
 
 // Draws come in groups of 64, made from 16 counters, or 32 when a draw takes 64 bits.
 constexpr int kGroup = 64, kCounters = 16;
@@ -62,7 +63,7 @@ void philox(uint64_t seed, uint64_t first, uint32_t* bits) {
 template <class Bits, class T, class Transform>
 void draw(Views inputs, const View& out, const Transform& transform) {
   constexpr int kCalls = sizeof(Bits) / 4;
-  const uint64_t seed = inputs[0]->integer, counter = inputs[1]->integer;
+  const uint64_t seed = inputs[kSeed]->integer, counter = inputs[kCounter]->integer;
   const int64_t count = out.numel();
   parallel_for(ceil_div(count, kGroup), 16 * kGroup, [&](int64_t begin, int64_t end) {
     for (int64_t group = begin; group < end; ++group) {
@@ -90,7 +91,7 @@ TG_INLINE T unit_interval(Bits bits) {
 template <class T>
 void draw_floats(Distribution distribution, Views inputs, const View& out) {
   using Bits = std::make_unsigned_t<IntegerOf<T>>;
-  const T a = T(inputs[2]->number()), b = T(inputs[3]->number());
+  const T a = T(inputs[kA]->number()), b = T(inputs[kB]->number());
   if (distribution == Distribution::Uniform) {
     const T highest = std::nextafter(b, a);  // Rounding must not reach b.
     return draw<Bits, T>(inputs, out, [=](const Bits* bits, T* values) {
@@ -132,11 +133,11 @@ void run(const kernel::Random& random, Views inputs, Views outputs) {
   const View& out = *outputs[0];
   if (random.distribution == Distribution::Bernoulli) {
     parallel_for(out.numel(), 8, [&](int64_t begin, int64_t end) {
-      draw_bools(inputs[0]->integer, inputs[1]->integer, inputs[2]->number(), begin, end - begin,
-                 out.data<uint8_t>() + begin);
+      draw_bools(inputs[kSeed]->integer, inputs[kCounter]->integer, inputs[kA]->number(), begin,
+                 end - begin, out.data<uint8_t>() + begin);
     });
   } else if (random.distribution == Distribution::Integer) {
-    const uint64_t lowest = inputs[2]->integer, range = inputs[3]->integer - lowest;
+    const uint64_t lowest = inputs[kA]->integer, range = inputs[kB]->integer - lowest;
     draw<uint64_t, int64_t>(inputs, out, [=](const uint64_t* bits, int64_t* values) {
       for (int i = 0; i < kGroup; ++i)
         values[i] = lowest + uint64_t(__uint128_t(bits[i]) * range >> 64);

@@ -6,15 +6,7 @@
 namespace tg::cpu {
 namespace {
 
-// Products flush, since one subnormal factor slows a whole row of them. So does cross-entropy,
-// whose gradient would be full of such factors once a model is sure of itself.
-template <class Kind>
-bool flushes_subnormals(const Kind&) {
-  return std::is_same_v<kernel::Matmul, Kind> || std::is_same_v<kernel::Convolution, Kind> ||
-         std::is_base_of_v<kernel::Attention, Kind> || std::is_same_v<kernel::Lstm, Kind> ||
-         std::is_same_v<kernel::LstmBackward, Kind> ||
-         std::is_base_of_v<kernel::CrossEntropy, Kind>;
-}
+bool flushes_subnormals(const auto& any) { return any.kTraits.has(kernel::FlushesSubnormals); }
 bool flushes_subnormals(const kernel::Map& map) { return map.program->flushes_subnormals; }
 
 }  // namespace

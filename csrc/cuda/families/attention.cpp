@@ -7,6 +7,10 @@
 namespace tg::cuda {
 namespace {
 
+using enum kernel::Attention::In;
+using enum kernel::AttentionBackward::In;
+using enum kernel::AttentionBackward::Out;
+
 constexpr int64_t kPartForScores = 256;  // Of the GPU's memory, at most.
 
 // Some heads, or some queries of one head. Going forwards, the gradients are absent.
@@ -34,10 +38,10 @@ class Attender {
   Attender(Gpu& gpu, const kernel::Attention& attributes, Arrays inputs, const Array& statistics)
       : gpu_(gpu),
         attributes_(attributes),
-        stream_(inputs.subspan(4, 2)),
+        stream_(inputs.subspan(kSeed, 2)),
         statistics_(statistics),
-        queries_(inputs[0].size(-2)),
-        stored_(inputs[0].dtype),
+        queries_(inputs[kQ].size(-2)),
+        stored_(inputs[kQ].dtype),
         compute_(compute_type(stored_)) {}
 
   void run(const Piece& piece) const {
@@ -96,14 +100,15 @@ class Attender {
 template <>
 void run(Gpu& gpu, const kernel::Attention& attributes, Arrays in, Arrays out) {
   if (try_dnn_attention(gpu, attributes, in, out)) return;
-  Attender(gpu, attributes, in, out[1]).run({in[0], in[3], out[0], {}, {}, in[1], in[2], {}, {}});
+  Attender(gpu, attributes, in, out[attributes.kStatistics])
+      .run({in[kQ], in[kMask], out[attributes.kY], {}, {}, in[kK], in[kV], {}, {}});
 }
 
 template <>
 void run(Gpu& gpu, const kernel::AttentionBackward& attributes, Arrays in, Arrays out) {
   if (try_dnn_attention_backward(gpu, attributes, in, out)) return;
-  Attender(gpu, attributes, in, in[7])
-      .run({in[0], in[3], {}, in[8], out[0], in[1], in[2], out[1], out[2]});
+  Attender(gpu, attributes, in, in[kStatistics])
+      .run({in[kQ], in[kMask], {}, in[kDY], out[kDQ], in[kK], in[kV], out[kDK], out[kDV]});
 }
 
 }  // namespace tg::cuda

@@ -116,14 +116,9 @@ void multiply(Gpu& gpu, const Array& a, const Array& b, const Array& addend, con
 
 template <>
 void run(Gpu& gpu, const kernel::Matmul& attributes, Arrays inputs, Arrays outputs) {
-  const Epilogue epilogue(attributes.epilogue, compute_type(inputs[0].dtype), inputs[2],
-                          inputs.subspan(3));
-  multiply(gpu, inputs[0], inputs[1], epilogue, outputs);
-}
-
-template <>
-void run(Gpu&, const kernel::PackFactor&, Arrays, Arrays) {
-  fail(Fault::Runtime, "CUDA: only the CPU's plans pack their factors");
+  const Epilogue epilogue(attributes.epilogue, compute_type(inputs[attributes.kLeft].dtype),
+                          inputs[attributes.kAddend], inputs.subspan(attributes.kEpilogueInputs));
+  multiply(gpu, inputs[attributes.kLeft], inputs[attributes.kRight], epilogue, outputs);
 }
 
 }  // namespace tg::cuda

@@ -73,74 +73,77 @@ void run(Gpu& gpu, const kernel::SoftmaxBackward& attributes, Arrays inputs, Arr
 }
 
 template <>
-void run(Gpu& gpu, const kernel::CrossEntropy& attributes, Arrays inputs, Arrays outputs) {
-  const Array& logits = inputs[0];
+void run(Gpu& gpu, const kernel::CrossEntropy& loss, Arrays inputs, Arrays outputs) {
+  const Array& logits = inputs[loss.kLogits];
   const Rows rows(logits.size(0), logits.size(1));
-  const bool reduces = attributes.reduction != Reduction::None;
+  const bool reduces = loss.reduction != Reduction::None;
   const Arguments fields(rows.fields(), inputs,
-                         reduces ? gpu.scratch({rows.count}, logits.dtype) : outputs[0], outputs[1],
-                         attributes.ignore_index, attributes.reduction == Reduction::Mean);
+                         reduces ? gpu.scratch({rows.count}, logits.dtype) : outputs[loss.kLoss],
+                         outputs[loss.kStatistics], loss.ignore_index,
+                         loss.reduction == Reduction::Mean);
   const KernelName name{"rows", instance("CrossEntropy", type_of(logits))};
   // One block adds up the losses. If they are few it also finds them, which saves a launch.
   const bool is_small = reduces && rows.blocks() <= 2;
   if (!is_small) launch(gpu, name, rows.blocks(), Arguments(fields, rows.blocks(), Array()));
-  if (reduces) launch(gpu, name, 1, Arguments(fields, is_small ? rows.blocks() : 0, outputs[0]));
+  if (reduces)
+    launch(gpu, name, 1, Arguments(fields, is_small ? rows.blocks() : 0, outputs[loss.kLoss]));
 }
 
 template <>
-void run(Gpu& gpu, const kernel::CrossEntropyBackward& attributes, Arrays inputs, Arrays outputs) {
-  launch_rows(gpu, "CrossEntropyBackward", inputs[1].dtype, rows_of(inputs[1]), inputs, outputs,
-              attributes.ignore_index, attributes.reduction == Reduction::Mean,
-              attributes.reduction != Reduction::None);
+void run(Gpu& gpu, const kernel::CrossEntropyBackward& loss, Arrays inputs, Arrays outputs) {
+  launch_rows(gpu, "CrossEntropyBackward", inputs[loss.kLogits].dtype,
+              rows_of(inputs[loss.kLogits]), inputs, outputs, loss.ignore_index,
+              loss.reduction == Reduction::Mean, loss.reduction != Reduction::None);
 }
 
 template <>
-void run(Gpu& gpu, const kernel::LayerNorm& attributes, Arrays inputs, Arrays outputs) {
-  const int64_t count = outputs[1].size(0);
-  launch_rows(gpu, "LayerNorm", inputs[0].dtype, {count, inputs[0].numel() / count}, inputs,
-              outputs, attributes.epsilon, attributes.centres);
+void run(Gpu& gpu, const kernel::LayerNorm& norm, Arrays inputs, Arrays outputs) {
+  const int64_t count = outputs[norm.kStatistics].size(0);
+  launch_rows(gpu, "LayerNorm", inputs[norm.kX].dtype, {count, inputs[norm.kX].numel() / count},
+              inputs, outputs, norm.epsilon, norm.centres);
 }
 
 template <>
-void run(Gpu& gpu, const kernel::LayerNormBackward& attributes, Arrays inputs, Arrays outputs) {
-  const Array& statistics = inputs[3];
-  const Rows rows(statistics.size(0), inputs[0].numel() / statistics.size(0));
-  if (outputs[0])
-    launch_rows(gpu, "LayerNormBackward", inputs[0].dtype, rows, inputs, outputs[0],
-                attributes.centres);
-  if (!outputs[1] && !outputs[2]) return;
+void run(Gpu& gpu, const kernel::LayerNormBackward& norm, Arrays inputs, Arrays outputs) {
+  const Array& statistics = inputs[norm.kStatistics];
+  const Rows rows(statistics.size(0), inputs[norm.kDY].numel() / statistics.size(0));
+  if (outputs[norm.kDX])
+    launch_rows(gpu, "LayerNormBackward", inputs[norm.kDY].dtype, rows, inputs, outputs[norm.kDX],
+                norm.centres);
+  if (!outputs[norm.kDWeight] && !outputs[norm.kDBias]) return;
   const Dims shape{rows.count, rows.length};
-  ArrayList operands{inputs[0].reshaped(shape), inputs[1].reshaped(shape)};
+  ArrayList operands{inputs[norm.kDY].reshaped(shape), inputs[norm.kX].reshaped(shape)};
   append_statistics(operands, statistics, 1);
-  parameter_gradients(gpu, operands, outputs.subspan(1));
+  parameter_gradients(gpu, operands, outputs.subspan(norm.kDWeight));
 }
 
 template <>
-void run(Gpu& gpu, const kernel::BatchNorm& attributes, Arrays inputs, Arrays outputs) {
-  const Array x = by_channels(inputs[0]), statistics = outputs[3].transposed();
+void run(Gpu& gpu, const kernel::BatchNorm& norm, Arrays inputs, Arrays outputs) {
+  const Array x = by_channels(inputs[norm.kX]), statistics = outputs[norm.kStatistics].transposed();
   const Array moments = gpu.scratch({3, x.size(1)}, x.dtype);
   reduce(gpu, {Reducer::Mean, 1}, {"Copy", x.dtype}, {x}, {moments[0]});
   reduce(gpu, {Reducer::Mean, 1}, {"HalfGap", x.dtype}, {x, moments[0]}, {moments[1]});
   reduce(gpu, {Reducer::RootMeanSquare, 1}, {"HalfGap", x.dtype}, {x, moments[0]}, {moments[2]});
-  ArrayList results{outputs[1], outputs[2]}, operands{x};
+  ArrayList results{outputs[norm.kMean], outputs[norm.kVariance]}, operands{x};
   append_statistics(results, statistics, 0);
   map(gpu, {"BatchStatistics", x.dtype},
-      {moments[0], moments[1], moments[2], Array::real(attributes.epsilon)}, results);
+      {moments[0], moments[1], moments[2], Array::real(norm.epsilon)}, results);
   append_statistics(operands, statistics, 0);
-  operands.append(Arrays{or_number(inputs[1], 1), or_number(inputs[2], 0)});
-  map(gpu, {"BatchNormalise", x.dtype}, operands, {by_channels(outputs[0])});
+  operands.append(Arrays{or_number(inputs[norm.kWeight], 1), or_number(inputs[norm.kBias], 0)});
+  map(gpu, {"BatchNormalise", x.dtype}, operands, {by_channels(outputs[norm.kY])});
 }
 
 template <>
-void run(Gpu& gpu, const kernel::BatchNormBackward&, Arrays inputs, Arrays outputs) {
-  const Array g = by_channels(inputs[0]);
-  ArrayList operands{g, by_channels(inputs[1])};
-  append_statistics(operands, inputs[3].transposed(), 0);
-  const auto [d_weight, d_bias] = parameter_gradients(gpu, operands, outputs.subspan(1));
-  if (!outputs[0]) return;
-  operands.append(
-      Arrays{or_number(inputs[2], 1), d_weight, d_bias, Array::real(1 / double(g.size(0)))});
-  map(gpu, {"BatchNormGradient", g.dtype}, operands, {by_channels(outputs[0])});
+void run(Gpu& gpu, const kernel::BatchNormBackward& norm, Arrays inputs, Arrays outputs) {
+  const Array g = by_channels(inputs[norm.kDY]);
+  ArrayList operands{g, by_channels(inputs[norm.kX])};
+  append_statistics(operands, inputs[norm.kStatistics].transposed(), 0);
+  const auto [d_weight, d_bias] =
+      parameter_gradients(gpu, operands, outputs.subspan(norm.kDWeight));
+  if (!outputs[norm.kDX]) return;
+  operands.append(Arrays{or_number(inputs[norm.kWeight], 1), d_weight, d_bias,
+                         Array::real(1 / double(g.size(0)))});
+  map(gpu, {"BatchNormGradient", g.dtype}, operands, {by_channels(outputs[norm.kDX])});
 }
 
 }  // namespace tg::cuda

@@ -14,7 +14,8 @@ constexpr size_t kMostOperands = 40;
 // Whether a product can take this as its epilogue.
 bool can_follow(const Graph& graph, const Node& product, const ElementwisePart& part) {
   // One block's epilogue runs while others are multiplied, so it may write only its own addend.
-  const Operand &a = product.inputs[0], &b = product.inputs[1], &addend = product.inputs[2];
+  const Operand &a = product.inputs[kLeft], &b = product.inputs[kRight],
+                &addend = product.inputs[kAddend];
   const auto spares_inputs = [&](const Operand& output) {
     return graph.disjoint(output, a) && graph.disjoint(output, b) &&
            (graph.disjoint(output, addend) || graph.same(output, addend));

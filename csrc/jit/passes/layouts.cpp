@@ -60,10 +60,8 @@ class Relocation {
 
 // Whether the kernel needs no more of this operand than contiguous rows.
 bool takes_strided_rows(const Node& node, const Operand& operand, bool is_output) {
-  if (node.as<kernel::Map>() || node.as<kernel::Matmul>()) return true;
-  if (node.as<kernel::Reduce>()) return !is_output;
-  if (node.as<kernel::Attention>()) return &operand != &node.outputs[1];
-  return node.as<kernel::AttentionBackward>() && &operand != &node.inputs[7];
+  const size_t i = &operand - (is_output ? node.outputs : node.inputs).data();
+  return TG_ASK(node.kernel, takes_strided_rows(i, is_output), false);
 }
 
 void try_relocating(Graph& graph, Users& users, int copy) {

@@ -16,15 +16,15 @@ constexpr int64_t kLargestWeightBytes = 16 << 20;
 
 bool can_pack(const Node& node) {
   if (!node.as<kernel::Matmul>()) return false;
-  const Operand& factor = node.inputs[1];
+  const Operand& factor = node.inputs[kRight];
   return factor.view.ndim() == 2 && is_float(factor.view.dtype) && factor.view.shape[1] >= 8 &&
          factor.view.numel() * size_of(factor.view.dtype) <= kLargestWeightBytes;
 }
 
 // How much packing in advance saves this product, in packings.
 double uses_by(const Node& node, const Stage& stage) {
-  const View &a = node.inputs[0].view, &b = node.inputs[1].view;
-  const int64_t blocks = node.inputs[0].split == a.ndim() - 2 ? stage.blocks : 1;
+  const View &a = node.inputs[kLeft].view, &b = node.inputs[kRight].view;
+  const int64_t blocks = node.inputs[kLeft].split == a.ndim() - 2 ? stage.blocks : 1;
   if (a.shape[a.ndim() - 2] >= kFewestRows * blocks) return double(stage.blocks);
   return b.strides[1] != 1 && b.numel() <= kCachedElements ? double(stage.blocks) / kThinUsesForOne
                                                            : 0;
@@ -49,7 +49,7 @@ void pack_weights(Graph& graph) {
     for (size_t index = stage.first; index < stage.first + stage.count; ++index) {
       const Node& node = graph.nodes[index];
       if (can_pack(node) && uses_by(node, stage) > 0) {
-        const Operand& factor = node.inputs[1];
+        const Operand& factor = node.inputs[kRight];
         const auto [begin, end] = open_groups.equal_range(factor.buffer);
         auto found = std::find_if(begin, end, [&](const auto& entry) {
           return graph.same(groups[entry.second].factor, factor);
@@ -74,7 +74,7 @@ void pack_weights(Graph& graph) {
     packs[group.first_stage].push_back({kernel::PackFactor{}, {}, {group.factor}, {packed}});
     for (size_t index : group.products) {
       std::get<kernel::Matmul>(graph.nodes[index].kernel).is_packed = true;
-      graph.nodes[index].inputs[1] = packed.with(packed.view.narrowed(1, 0, factor.shape[1]));
+      graph.nodes[index].inputs[kRight] = packed.with(packed.view.narrowed(1, 0, factor.shape[1]));
     }
   }
   std::vector<Node> nodes;

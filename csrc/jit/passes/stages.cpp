@@ -41,18 +41,16 @@ int64_t period_of(const Graph& graph, const Operand& operand, int axis) {
 
 // The bytes that every block would have to read, or to hold a sum of, if a weight is involved.
 int64_t weight_bytes(const Node& node, const Split& split) {
-  if (node.as<kernel::Matmul>()) return split[1] < 0 ? bytes_of(node.inputs[1].view) : 0;
-  if (!node.as<kernel::Convolution>()) return 0;
-  return bytes_of(split[1] < 0 ? node.inputs[1].view : node.outputs[0].view);
+  if (node.as<kernel::Matmul>()) return split[kRight] < 0 ? bytes_of(node.inputs[kRight].view) : 0;
+  const auto* convolution = node.as<kernel::Convolution>();
+  return convolution ? bytes_of(convolution->weight(node.inputs, node.outputs).view) : 0;
 }
 
 // How many rows or pixels use the weight.
 int64_t rows_of(const Node& node) {
   const auto* convolution = node.as<kernel::Convolution>();
   if (!convolution) return node.outputs[0].view.numel() / node.outputs[0].view.shape.back();
-  const View& y = convolution->unknown == convolution->Output
-                      ? node.outputs[0].view
-                      : node.inputs[convolution->unknown == convolution->Weight].view;
+  const View& y = convolution->y(node.inputs, node.outputs).view;
   return y.numel() / y.shape[1];
 }
 
@@ -101,8 +99,8 @@ class OpenStage {
     if (bytes <= kSmallWeightBytes) return true;
     if (node.as<kernel::Convolution>()) return rows_of(node) * 64 >= bytes;
     // The rows of a weight's gradient are not the batch.
-    if (node.inputs[0].view.strides.back() != 1) return false;
-    const bool is_looped = users_[node.inputs[1].buffer].size() > 8 && bytes <= (1 << 20);
+    if (node.inputs[kLeft].view.strides.back() != 1) return false;
+    const bool is_looped = users_[node.inputs[kRight].buffer].size() > 8 && bytes <= (1 << 20);
     return is_looped || (rows_of(node) >= 96 && rows_of(node) * 2048 >= bytes);
   }
 
@@ -142,7 +140,7 @@ class OpenStage {
     work_ += node.work();
     largest_bytes_ = std::max(largest_bytes_, bytes);
     // Each block's own sum should be small beside what it sums.
-    if (node.as<kernel::Reduce>() && split[1] == Operand::kPartial) {
+    if (node.as<kernel::Reduce>() && node.outputs[0].split == Operand::kPartial) {
       most_blocks_ =
           std::min(most_blocks_, node.inputs[0].view.numel() / node.outputs[0].view.numel() / 8);
     }

@@ -11,7 +11,7 @@ constexpr size_t kShortestChain = 3;
 
 // Whether copying the factors moves less memory than reading and writing the sum.
 bool is_thin(const Node& product) {
-  return product.inputs[0].view.numel() + product.inputs[1].view.numel() <=
+  return product.inputs[kLeft].view.numel() + product.inputs[kRight].view.numel() <=
          2 * product.outputs[0].view.numel();
 }
 
@@ -20,7 +20,7 @@ void fold_additions(Graph& graph) {
   const Users users = users_of_buffers(graph);
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     Node& product = graph.nodes[index];
-    if (!product.is_plain_product() || product.inputs[2].is_memory()) continue;
+    if (!product.is_plain_product() || product.inputs[kAddend].is_memory()) continue;
     const Operand result = product.outputs[0];
     const std::vector<int>& own = users[result.buffer];
     if (!graph.buffers[result.buffer].is_temporary() || own.size() != 2 || own[0] != index)
@@ -41,10 +41,10 @@ void fold_additions(Graph& graph) {
         total.buffer == result.buffer || total.view.dtype != result.view.dtype ||
         total.view.shape != sum.inputs[1].view.shape ||
         sum.program->steps[0].arguments[0] == sum.program->steps[0].arguments[1] ||
-        !stays_valid(product.inputs[0]) || !stays_valid(product.inputs[1])) {
+        !stays_valid(product.inputs[kLeft]) || !stays_valid(product.inputs[kRight])) {
       continue;
     }
-    product.inputs[2] = product.outputs[0] = flips ? total.transposed() : total;
+    product.inputs[kAddend] = product.outputs[0] = flips ? total.transposed() : total;
     sum = std::exchange(product, {});
   }
   graph.drop_removed_nodes();
@@ -58,11 +58,12 @@ std::vector<int> chain_from(const Graph& graph, const std::vector<int>& users, s
   for (size_t i = first; i < users.size(); ++i) {
     const Node& node = graph.nodes[users[i]];
     if (!node.is_plain_product() || node.outputs[0].buffer != buffer ||
-        node.inputs[0].buffer == buffer || node.inputs[1].buffer == buffer || !is_thin(node)) {
+        node.inputs[kLeft].buffer == buffer || node.inputs[kRight].buffer == buffer ||
+        !is_thin(node)) {
       break;
     }
-    const bool adds = graph.same(node.inputs[2], node.outputs[0]);
-    const bool starts = i == first && !node.inputs[2].is_memory();
+    const bool adds = graph.same(node.inputs[kAddend], node.outputs[0]);
+    const bool starts = i == first && !node.inputs[kAddend].is_memory();
     if (!(adds || starts) || !graph.same(node.outputs[0], head.outputs[0])) break;
     chain.push_back(users[i]);
   }
@@ -93,8 +94,8 @@ class ChainMerger {
     std::vector<Node> merged;
     for (const std::vector<int>& chain : chains) {
       Node& node = merged.emplace_back(graph_.nodes[chain[0]]);
-      node.inputs[0] = stack(chain, 0).transposed();
-      node.inputs[1] = stack(chain, 1);
+      node.inputs[kLeft] = stack(chain, kLeft).transposed();
+      node.inputs[kRight] = stack(chain, kRight);
     }
     for (size_t i = 0; i < chains.size(); ++i) {
       for (int index : chains[i])
@@ -109,7 +110,8 @@ class ChainMerger {
     int64_t depth = 0;
     for (int index : chain) {
       const Operand& factor = graph_.nodes[index].inputs[side];
-      depth += stack.parts.emplace_back(side ? factor : factor.transposed()).view.shape[0];
+      depth +=
+          stack.parts.emplace_back(side == kRight ? factor : factor.transposed()).view.shape[0];
     }
     // A cell with two weights uses the same gradients for both.
     for (const Stack& other : stacks_) {

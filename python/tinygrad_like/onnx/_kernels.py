@@ -15,10 +15,14 @@ from tinygrad_like.onnx._memory import Memory
 from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._sizes import Shape, Varying, first, product
 
-_REDUCERS = ("ReduceSum", "ReduceMean", "ReduceProd", "ReduceMax", "ReduceMin")
-_MEAN_SQUARE, _ROOT_MEAN_SQUARE, _NORM = range(5, 8)
+_REDUCERS = {
+    "sum": "ReduceSum",
+    "mean": "ReduceMean",
+    "product": "ReduceProd",
+    "max": "ReduceMax",
+    "min": "ReduceMin",
+}
 _FEATURES_AT_ONCE = 8
-UNIFORM, NORMAL, INTEGER, BERNOULLI = range(4)
 
 
 def _broadcast(shapes: Iterable[Shape]) -> Shape:
@@ -56,7 +60,7 @@ class GeneralKernels:
         return results
 
     def reduce(
-        self, inputs: list[Any], outputs: list[Any], reducer: int, axes: int, correction: float
+        self, inputs: list[Any], outputs: list[Any], reducer: str, axes: int, correction: float
     ) -> list[Value]:
         (x,), (y,) = inputs, outputs
         value = self.read(x)
@@ -72,15 +76,15 @@ class GeneralKernels:
                 else terms
             )
 
-        if reducer < len(_REDUCERS):
+        if reducer in _REDUCERS:
             return [reduced(_REDUCERS[reducer], value)]
         # In float64, which holds the square of any narrower float.
         g, wide = self.graph, value.to("float64")
         total = reduced("ReduceSum", wide * wide)
-        if reducer != _NORM:
+        if reducer != "norm":
             count = g.number(product(x.shape[axis] for axis in chosen), "float64")
             total = total / g.op("Max", count - correction, g.constant(0, "float64"))
-        return [total if reducer == _MEAN_SQUARE else g.op("Sqrt", total)]
+        return [total if reducer == "mean_square" else g.op("Sqrt", total)]
 
     def _ranked(self, x: Place) -> Value:
         return self.read(x).to(working_type(x.dtype))
@@ -93,8 +97,8 @@ class GeneralKernels:
             lines = self.graph.reshape(lines, (*y.shape, product(x.shape[y.ndim :])))
         return [self.graph.reshape(self.graph.op(op, lines, dtype="int64", axis=-1), y.shape)]
 
-    def scan(self, inputs: list[Any], outputs: list[Any], reducer: int) -> list[Value]:
-        if _REDUCERS[reducer] != "ReduceSum":
+    def scan(self, inputs: list[Any], outputs: list[Any], reducer: str) -> list[Value]:
+        if reducer != "sum":
             raise UnwritableError("ONNX has no op for cumprod")
         x = self.read(inputs[0]).to(working_type(outputs[0].dtype))
         return [self.graph.op("CumSum", x, self.graph.constant(-1))]
@@ -207,14 +211,14 @@ class GeneralKernels:
         zeros = self.graph.expand(self.graph.constant(0, dtype), shape)
         return self.graph.op(op, zeros)
 
-    def random(self, inputs: list[Any], outputs: list[Any], distribution: int) -> list[Value]:
+    def random(self, inputs: list[Any], outputs: list[Any], distribution: str) -> list[Value]:
         (y,) = outputs
         dtype = "float32" if y.dtype in ("float32", "bool") else "float64"
         a, b = (self.operand(x).to(dtype) for x in inputs[2:])
-        if distribution == NORMAL:
+        if distribution == "normal":
             return [self.draw("RandomNormalLike", y.shape, dtype) * b + a]
         fractions = self.draw("RandomUniformLike", y.shape, dtype)
-        if distribution == BERNOULLI:
+        if distribution == "bernoulli":
             return [fractions < a]
         values = fractions * (b - a) + a
-        return [self.graph.op("Floor", values) if distribution == INTEGER else values]
+        return [self.graph.op("Floor", values) if distribution == "integer" else values]

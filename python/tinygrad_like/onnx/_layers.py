@@ -14,7 +14,6 @@ from tinygrad_like.onnx._places import Place
 from tinygrad_like.onnx._pooling import Pooling
 from tinygrad_like.onnx._sizes import fixed
 
-_FINDS_OUTPUT, _FINDS_INPUT = 0, 1
 _GATE_ORDER = [0, 3, 1, 2]  # ONNX's input, output, forget and cell gates among ours.
 
 
@@ -37,7 +36,7 @@ class Kernels(GeneralKernels):
         return [y * (gradient - g.op("ReduceSum", gradient * y, g.sizes([-1])))]
 
     def cross_entropy(
-        self, inputs: list[Any], outputs: list[Any], ignore_index: int, reduction: int
+        self, inputs: list[Any], outputs: list[Any], ignore_index: int, reduction: str
     ) -> list[Value]:
         g, (logits, labels) = self.graph, map(self.read, inputs)
         logits = logits.to(working_type(logits.dtype))
@@ -45,10 +44,10 @@ class Kernels(GeneralKernels):
         column = g.reshape(g.where(counts, labels, 0), (inputs[1].numel, 1))
         picked = g.op("GatherElements", g.op("LogSoftmax", logits), column, axis=1)
         losses = g.where(counts, g.op("Neg", g.reshape(picked, inputs[1].shape)), 0)
-        if reduction == 0:
+        if reduction == "none":
             return [losses]
         total, count = (g.op("ReduceSum", x.to(logits.dtype), keepdims=0) for x in (losses, counts))
-        return [total if reduction == 1 else total / g.op("Max", count, 1)]
+        return [total if reduction == "sum" else total / g.op("Max", count, 1)]
 
     def layer_norm(
         self, inputs: list[Any], outputs: list[Any], epsilon: float, centres: bool, axis: int
@@ -75,7 +74,7 @@ class Kernels(GeneralKernels):
         return [y + bias if bias else y, *(g.reshape(v, per_channel[:1]) for v in (mean, variance))]
 
     def convolution(
-        self, inputs: list[Any], outputs: list[Any], unknown: int, groups: int, **window: list[int]
+        self, inputs: list[Any], outputs: list[Any], unknown: str, groups: int, **window: list[int]
     ) -> list[Value]:
         size, stride, padding, dilation = window.values()
         shared: dict[str, Any] = {
@@ -84,9 +83,9 @@ class Kernels(GeneralKernels):
             "pads": padding * 2,
             "dilations": dilation,
         }
-        if unknown == _FINDS_OUTPUT:
+        if unknown == "output":
             return [self.graph.op("Conv", *self._optional(*inputs), **shared)]
-        if unknown != _FINDS_INPUT:
+        if unknown != "input":
             raise UnwritableError("ONNX has no op for the gradient of a convolution's weight")
         g, sides = self.graph, outputs[0].shape[2:]
         extra = fixed(

@@ -12,6 +12,7 @@ from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like._common import _tree
 from tinygrad_like.onnx._errors import refusal
+from tinygrad_like.onnx._layers import Kernels
 from tinygrad_like.onnx._state import evaluating, modules_behind, refusing_other_draws
 from tinygrad_like.onnx._tracing import Allowance, Trace, Tracer
 
@@ -53,7 +54,7 @@ class Runner:
             self.named = dict(
                 [*self.modules[0].named_parameters(), *self.modules[0].named_buffers()]
             )
-        self.tracer = Tracer(self.named)
+        self.tracer = Tracer(self.named, lambda kernel: hasattr(Kernels, kernel))
         self.examples = []
         for leaf in _tree.leaves(self.arguments):
             if isinstance(leaf, Tensor):
@@ -82,7 +83,8 @@ class Runner:
             return [_C.zeros(shape, dtype=x.dtype) for x, shape in pairs]
 
         # Their fills are skipped, so the inputs take no memory either.
-        return self._trace(_C.listen(zeros, lambda *_: True, lambda *_: None), allowance)[0]
+        inputs = _C.listen(zeros, lambda *_: True, lambda *_: None, lambda _: True)
+        return self._trace(inputs, allowance)[0]
 
     def _trace(self, inputs: list[Tensor], dry: Allowance | None) -> tuple[Trace, list[Tensor]]:
         for x, example in zip(inputs, self.examples, strict=True):

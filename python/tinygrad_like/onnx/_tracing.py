@@ -89,8 +89,9 @@ def _only_moves(kernel: str, attributes: dict[str, Any], line: str) -> bool:
 class Tracer:
     """Runs a model several times, and undoes each run's writes to older tensors."""
 
-    def __init__(self, named: Mapping[str, Tensor]) -> None:
+    def __init__(self, named: Mapping[str, Tensor], knows: Callable[[str], bool]) -> None:
         self._named = named
+        self._knows = knows  # A fused op with any other kernel is traced as its decomposition.
         self._contents: dict[bytes, bytes] = {}  # So that the runs share one copy of the weights.
         self._older: dict[tuple[int, int], tuple[_C.Memory, bytes]] = {}  # And read them once.
         self._settings: dict[str, dict[str, Any]] = {}  # Likewise for equal attributes.
@@ -117,7 +118,7 @@ class Tracer:
             trace.inputs.append(Place(self._add(memory, None), *layout))
         trace.named = {name: self._place(_C.place_of(x)) for name, x in self._named.items()}
         try:
-            outputs = _C.listen(run, self._on_instruction, self._on_read)
+            outputs = _C.listen(run, self._on_instruction, self._on_read, self._knows)
             trace.outputs = [self._place(_C.place_of(y)) for y in outputs]
         except GivenUp:
             if not self._refusal:

@@ -15,6 +15,7 @@ from onnx_support import BATCH, File
 import tinygrad_like as tg
 import tinygrad_like.nn.functional as F
 from tinygrad_like import nn
+from tinygrad_like.onnx._layers import Kernels
 
 
 def refused(function, message, example=None, **options):
@@ -79,6 +80,7 @@ def test_reads_of_parameters_and_checks_of_arguments_are_fine():
     [
         (tg.erfinv, "erfinv"),
         (lambda x: x.cumprod(0), "cumprod"),
+        (lambda x: tg.linalg.solve_triangular(tg.eye(4), x, upper=True), "solve"),
         (lambda x: x.view(tg.int32) + 1, r"view\(dtype\)"),
         (tg.func.grad(lambda x: F.layer_norm(x, (4,)).sin().sum()), "the gradient of layer_norm"),
     ],
@@ -86,6 +88,17 @@ def test_reads_of_parameters_and_checks_of_arguments_are_fine():
 def test_an_op_that_cannot_be_written_is_named(function, name):
     refused(function, f"no op for {name}")
     File(lambda x: (function(x), x + 1)[1], tg.rand(4, 4)).check(tg.rand(4, 4))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "function"),
+    [("layer_norm", lambda x: F.layer_norm(x, (4,))), ("softmax", lambda x: x.softmax(1))],
+)
+def test_a_fused_op_without_an_onnx_form_is_written_as_its_decomposition(
+    kernel, function, monkeypatch
+):
+    monkeypatch.delattr(Kernels, kernel)
+    File(function, tg.rand(3, 4)).check(tg.rand(3, 4))
 
 
 def test_what_changes_between_calls():
