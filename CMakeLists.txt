@@ -42,7 +42,7 @@ function(glob_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-glob_sources(engine_sources core/*.cpp cpu/*.cpp jit/*.cpp jit/passes/*.cpp autograd/*.cpp ops/*.cpp)
+glob_sources(engine_sources system/*.cpp core/*.cpp cpu/*.cpp jit/*.cpp jit/passes/*.cpp autograd/*.cpp ops/*.cpp)
 add_library(engine OBJECT ${engine_sources})
 target_link_libraries(engine PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_precompile_headers(engine PRIVATE ${standard_headers})

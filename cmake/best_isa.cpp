@@ -1,9 +1,6 @@
-// Prints the instruction set whose kernels the package will load on this x86-64 processor.
+// Prints the instruction set whose kernels this processor will use.
 #include <cstdio>
 
-int main() {
-  const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  std::fputs(has_avx512 ? "avx512" : has_avx2 ? "avx2" : "baseline", stdout);
-}
+#include "../csrc/system/processor.h"
+
+int main() { std::fputs(tg::system::supported_isas().front().c_str(), stdout); }

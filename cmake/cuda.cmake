@@ -23,7 +23,7 @@ inline const char* const kKernelFileTexts[] = {@kernel_texts@};
 ]])
 
 glob_sources(cuda_sources cuda/*.cpp cuda/families/*.cpp)
-add_library(tg_cuda MODULE ${cuda_sources} csrc/core/shape.cpp csrc/core/view.cpp)
+add_library(tg_cuda MODULE ${cuda_sources} csrc/core/shape.cpp csrc/core/view.cpp csrc/system/linux.cpp)
 target_include_directories(tg_cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(tg_cuda SYSTEM PRIVATE ${CUDA_INCLUDE_DIRS})
 target_precompile_headers(tg_cuda PRIVATE ${standard_headers} <cuda.h>)

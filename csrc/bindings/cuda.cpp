@@ -1,6 +1,5 @@
 // Loads the CUDA library on first use, and gives tg.cuda what it needs.
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include "bindings/bind.h"
 #include "bindings/errors.h"
@@ -28,7 +27,7 @@ std::string find_part(const char* name) {
   }
 }
 
-bool is_built() { return access(path_beside_module(kLibraryFile).c_str(), F_OK) == 0; }
+bool is_built() { return is_installed(kLibraryFile); }
 
 void load_library() {
   if (library.device_count > 0) return;

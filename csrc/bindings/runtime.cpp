@@ -9,9 +9,10 @@
 #include "core/profile.h"
 #include "cpu/allocator.h"
 #include "cpu/backend.h"
-#include "cpu/limits.h"
 #include "cpu/threads.h"
 #include "jit/queue.h"
+#include "system/os.h"
+#include "system/processor.h"
 
 namespace tg::python {
 namespace {
@@ -53,9 +54,9 @@ void bind_runtime(py::module_& module) {
   module.def("set_num_threads", cpu::set_num_threads, py::arg("count"),
              "Sets how many threads a large kernel uses. Results do not depend on it.");
   module.def("cpu_isa", cpu::isa, "The instruction set of the kernels in use.");
-  module.def("cpu_isas", cpu::supported_isas,
+  module.def("cpu_isas", system::supported_isas,
              "The instruction sets that this processor runs, best first.");
-  module.def("cpu_quota", cpu::cpu_quota, py::arg("root"), "The cgroup's quota in CPUs, or 0.");
+  module.def("cpu_quota", system::cpu_quota, py::arg("root"), "The cgroup's quota in CPUs, or 0.");
   module.def("default_num_threads", cpu::default_num_threads, py::arg("cpus"), py::arg("root"),
              "The number of CPUs, lowered to the cgroup's quota.");
   module.def("empty_cache", cpu::empty_cache, "Gives cached memory back to the system.");

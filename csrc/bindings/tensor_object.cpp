@@ -10,10 +10,10 @@
 #include "bindings/function.h"
 #include "bindings/lists.h"
 #include "bindings/numpy.h"
-#include "core/sanitizer.h"
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/views.h"
+#include "system/sanitizer.h"
 
 namespace tg::python {
 namespace {

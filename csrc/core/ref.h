@@ -9,7 +9,7 @@
 #include <new>
 #include <utility>
 
-#include "core/sanitizer.h"
+#include "system/sanitizer.h"
 
 namespace tg {
 

@@ -1,22 +1,28 @@
 #include "core/shared_library.h"
 
-#include <dlfcn.h>
+#include <filesystem>
 
 #include "core/error.h"
+#include "system/os.h"
 
 namespace tg {
+namespace {
 
-std::string path_beside_module(const std::string& file_name) {
-  Dl_info module;
-  dladdr(reinterpret_cast<void*>(&load_entry), &module);
-  const std::string path = module.dli_fname;
-  return path.substr(0, path.rfind('/') + 1) + file_name;
+std::filesystem::path path_beside_module(const std::string& file_name) {
+  return std::filesystem::path(system::own_library_path()).replace_filename(file_name);
+}
+
+}  // namespace
+
+bool is_installed(const std::string& file_name) {
+  std::error_code ignored;
+  return std::filesystem::exists(path_beside_module(file_name), ignored);
 }
 
 void* load_entry(const std::string& file_name, const char* symbol, const char* what) {
-  void* handle = dlopen(path_beside_module(file_name).c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = handle ? dlsym(handle, symbol) : nullptr;
-  if (!entry) fail(Fault::Runtime, "cannot load ", what, ": ", dlerror());
+  void* library = system::open_library(path_beside_module(file_name).string());
+  void* entry = library ? system::find_symbol(library, symbol) : nullptr;
+  if (!entry) fail(Fault::Runtime, "cannot load ", what, ": ", system::library_error());
   return entry;
 }
 

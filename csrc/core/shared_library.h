@@ -5,7 +5,7 @@
 
 namespace tg {
 
-std::string path_beside_module(const std::string& file_name);
+bool is_installed(const std::string& file_name);
 // Loads the library for good, and finds its entry point. `what` names it in the error.
 void* load_entry(const std::string& file_name, const char* symbol, const char* what);
 

@@ -4,13 +4,12 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "core/dims.h"
-#include "core/sanitizer.h"
-#include "cpu/limits.h"
 #include "cpu/slabs.h"
+#include "system/os.h"
+#include "system/sanitizer.h"
 
 namespace tg::cpu {
 namespace {
@@ -60,6 +59,16 @@ int64_t peak = 0, cached = 0, cache_limit = kLargestCache, bytes_until_review = 
 uint64_t clock = 0;
 std::atomic<int64_t> live_scratch = 0, peak_with_scratch = 0, allocations_until_failure = 0;
 
+const system::MemoryCap physical_memory = system::physical_memory();
+
+// The cap that leaves the least room, given that we keep `resident` bytes in memory. It does not
+// allocate, so it works when there is no room at all.
+system::MemoryCap tightest_memory_cap(int64_t resident) {
+  const system::MemoryCap physical{physical_memory.name, physical_memory.bytes, resident},
+      mapped = system::cap_on_mappings();
+  return mapped.room() < physical.room() ? mapped : physical;
+}
+
 bool is_to_fail() {
   return allocations_until_failure.load(std::memory_order_relaxed) > 0 &&
          --allocations_until_failure == 0;
@@ -72,7 +81,7 @@ std::string size_text(int64_t bytes) {
 }
 
 [[noreturn]] void refuse(int64_t bytes, const char* purpose) {
-  const MemoryCap cap = tightest_memory_cap(live);
+  const system::MemoryCap cap = tightest_memory_cap(live);
   fail(Fault::Memory, "cannot allocate ", size_text(bytes), purpose, ": ", cap.name, " is ",
        size_text(cap.bytes), ", of which ", size_text(cap.used), " are in use, and tensors hold ",
        size_text(live), "; use a smaller batch or model, or free some tensors");
@@ -83,17 +92,13 @@ char* pop(Bin& bin) {
   return std::exchange(bin.first, *reinterpret_cast<char**>(bin.first));
 }
 
-char* from_heap(int64_t bytes) {
-  void* block = nullptr;
-  return posix_memalign(&block, kLine, bytes) == 0 ? static_cast<char*>(block) : nullptr;
-}
-
 char* from_system(SizeClass size) {
-  return kSanitized ? from_heap(size.bytes) : sources[size.index].take(size.bytes);
+  return kSanitized ? system::allocate_aligned(size.bytes, kLine)
+                    : sources[size.index].take(size.bytes);
 }
 
 void to_system(char* block, SizeClass size) {
-  kSanitized ? std::free(block) : sources[size.index].give_back(block, size.bytes);
+  kSanitized ? system::free_aligned(block) : sources[size.index].give_back(block, size.bytes);
 }
 
 // Frees the sizes that have gone unused for longest.
@@ -115,7 +120,7 @@ void shrink_cache(int64_t limit) {
 }
 
 [[gnu::noinline]] char* allocate_new(SizeClass size) {
-  const int64_t capacity = memory_capacity(), needed = live + size.bytes;
+  const int64_t capacity = physical_memory.bytes, needed = live + size.bytes;
   if (size.bytes > capacity - live) refuse(size.bytes, "");
   // Changing shapes must not make the process much larger than its tensors have ever been.
   const int64_t most = std::max(peak, needed);
@@ -160,7 +165,7 @@ void release(char* block, int64_t bytes) {
 void empty_cache() { shrink_cache(0); }
 
 char* allocate_scratch(int64_t bytes) {
-  char* block = is_to_fail() ? nullptr : from_heap(bytes);
+  char* block = is_to_fail() ? nullptr : system::allocate_aligned(bytes, kLine);
   if (!block) refuse_working_space(bytes);
   const int64_t held = live + (live_scratch += bytes);
   for (int64_t most = peak_with_scratch;
@@ -171,7 +176,7 @@ char* allocate_scratch(int64_t bytes) {
 
 void release_scratch(char* block, int64_t bytes) {
   live_scratch -= bytes;
-  std::free(block);
+  system::free_aligned(block);
 }
 
 void refuse_working_space(int64_t bytes) { refuse(bytes, " of working space"); }

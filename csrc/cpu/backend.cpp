@@ -1,7 +1,5 @@
 #include "cpu/backend.h"
 
-#include <cxxabi.h>
-
 #include <cstdlib>
 
 #include "core/backend.h"
@@ -11,6 +9,8 @@
 #include "core/working_space.h"
 #include "cpu/allocator.h"
 #include "cpu/kernel_library.h"
+#include "system/os.h"
+#include "system/processor.h"
 
 namespace tg {
 namespace cpu {
@@ -125,32 +125,15 @@ class CpuBackend final : public Backend, PlanRunner {
 
 CpuBackend backend;
 
-// The system allocates a library's thread-local storage at its first use on a thread, and ends the
-// process if it cannot. The C++ library's first use would be in throwing that memory has run out.
 bool set_up_thread() {
-  [[maybe_unused]] void* volatile used = abi::__cxa_get_globals();
+  system::prepare_to_throw();  // Its first exception may be that memory has run out.
   return library.reserve_scratch();
 }
 
 }  // namespace
 
-std::vector<std::string> supported_isas() {
-#if defined(__x86_64__)
-  std::vector<std::string> isas;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
-    isas.push_back("avx512");
-  }
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) isas.push_back("avx2");
-  isas.push_back("baseline");
-  return isas;
-#else
-  return {"neon"};
-#endif
-}
-
 void load_kernels() {
-  const std::vector<std::string> isas = supported_isas();
+  const std::vector<std::string> isas = system::supported_isas();
   const char* forced = std::getenv("TG_CPU_ISA");
   loaded_isa = forced && *forced ? forced : isas.front();
   if (std::find(isas.begin(), isas.end(), loaded_isa) == isas.end()) {
@@ -161,7 +144,7 @@ void load_kernels() {
   void* open = load_entry("libtg_kernels_" + loaded_isa + ".so", "tg_open_kernel_library",
                           "the CPU kernels");
   library = reinterpret_cast<OpenKernelLibrary>(open)(
-      {available_threads, run_tasks, allocate_scratch, release_scratch});
+      {available_threads, run_tasks, allocate_scratch, release_scratch, system::l2_cache_bytes()});
   set_thread_setup(set_up_thread);
   set_up_thread();
 }

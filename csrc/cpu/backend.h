@@ -2,13 +2,10 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 namespace tg::cpu {
 
-// The instruction sets that this processor can run, best first.
-std::vector<std::string> supported_isas();
-// Loads the best one, or the one that TG_CPU_ISA names.
+// Loads the kernels for the best instruction set, or for the one that TG_CPU_ISA names.
 void load_kernels();
 const std::string& isa();
 

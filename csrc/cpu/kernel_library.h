@@ -12,6 +12,7 @@ struct Host {
   void (*run_tasks)(int64_t count, Task task, const void* context);
   char* (*allocate_scratch)(int64_t bytes);
   void (*release_scratch)(char* block, int64_t bytes);
+  int64_t l2_cache_bytes;
 };
 
 struct KernelLibrary {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "core/sanitizer.h"
 #include "cpu/kernel_library.h"
+#include "system/sanitizer.h"
 
 namespace tg::cpu {
 

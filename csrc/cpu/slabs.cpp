@@ -1,13 +1,11 @@
 #include "cpu/slabs.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <bit>
 #include <new>
 #include <utility>
 
 #include "core/dims.h"
+#include "system/os.h"
 
 namespace tg::cpu {
 
@@ -21,22 +19,11 @@ struct Slab {
 
 namespace {
 
-constexpr int64_t kLine = 64, kHugePage = 2 << 20;
+constexpr int64_t kLine = 64;
 constexpr int64_t kOwnMappingFrom = 128 << 10, kSmallestSlab = 256 << 10;
 
 int64_t slab_bytes(int64_t block_bytes) {
   return std::max<int64_t>(kSmallestSlab, std::bit_ceil(uint64_t(8 * block_bytes)));
-}
-
-char* map(int64_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
-  if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-  return static_cast<char*>(memory);
-}
-
-char* aligned_down(char* address, int64_t unit) {
-  return address - reinterpret_cast<uintptr_t>(address) % unit;
 }
 
 // Blocks a power of two apart would compete for the same sets of the L1 cache. So would the first
@@ -49,27 +36,16 @@ int64_t next_first_offset() {
 
 Slab* new_slab(int64_t block_bytes) {
   const int64_t bytes = slab_bytes(block_bytes), first = next_first_offset();
-  char* memory = map(2 * bytes);
-  if (!memory) return nullptr;
-  char* start = aligned_down(memory + bytes, bytes);
-  munmap(memory, start - memory);
-  if (start < memory + bytes) munmap(start + bytes, memory + bytes - start);
-  madvise(start, bytes, MADV_NOHUGEPAGE);  // Neighbouring slabs are freed one by one.
+  char* start = system::map_aligned_pages(bytes);
+  if (!start) return nullptr;
   return new (start)
       Slab{.untouched = start + first, .capacity = (bytes - first) / pitch_of(block_bytes)};
-}
-
-void discard_whole_pages(char* begin, char* end) {
-  static const int64_t page = sysconf(_SC_PAGESIZE);
-  begin = aligned_down(begin + page - 1, page);
-  end = aligned_down(end, page);
-  if (begin < end) madvise(begin, end - begin, MADV_DONTNEED);
 }
 
 }  // namespace
 
 char* BlockSource::take(int64_t bytes) {
-  if (bytes >= kOwnMappingFrom) return map(bytes);
+  if (bytes >= kOwnMappingFrom) return system::map_pages(bytes);
   if (!with_room_ && !(with_room_ = new_slab(bytes))) return nullptr;
   Slab& slab = *with_room_;
   if (++slab.taken == slab.capacity) unlink(slab);
@@ -78,16 +54,16 @@ char* BlockSource::take(int64_t bytes) {
 }
 
 void BlockSource::give_back(char* block, int64_t bytes) {
-  if (bytes >= kOwnMappingFrom) return void(munmap(block, bytes));
-  Slab& slab = *reinterpret_cast<Slab*>(aligned_down(block, slab_bytes(bytes)));
+  if (bytes >= kOwnMappingFrom) return system::unmap_pages(block, bytes);
+  char* start = block - reinterpret_cast<uintptr_t>(block) % slab_bytes(bytes);
+  Slab& slab = *reinterpret_cast<Slab*>(start);
   if (slab.taken == slab.capacity) link(slab);
   if (--slab.taken == 0) {
     unlink(slab);
-    munmap(&slab, slab_bytes(bytes));
-    return;
+    return system::unmap_pages(start, slab_bytes(bytes));
   }
   *reinterpret_cast<char**>(block) = std::exchange(slab.returned, block);
-  discard_whole_pages(block + sizeof(char*), block + bytes);
+  system::discard_pages(block + sizeof(char*), block + bytes);
 }
 
 void BlockSource::link(Slab& slab) {

@@ -5,11 +5,10 @@
 #include "cpu/threads.h"
 
 #include <omp.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
@@ -19,8 +18,8 @@
 #include <vector>
 
 #include "core/error.h"
-#include "cpu/float_mode.h"
-#include "cpu/limits.h"
+#include "system/os.h"
+#include "system/processor.h"
 
 namespace tg::cpu {
 namespace {
@@ -30,14 +29,6 @@ using namespace std::chrono_literals;
 constexpr int kMaxThreads = 1024;
 constexpr auto kPatience = 20us;
 
-void relax() {
-#if defined(__x86_64__)
-  _mm_pause();
-#else
-  asm volatile("yield");
-#endif
-}
-
 // Polls for a short time, offering the core to other processes. Returns whether `ready` held.
 template <class Condition>
 bool spin_until(Condition ready) {
@@ -45,7 +36,7 @@ bool spin_until(Condition ready) {
   for (int round = 0;; ++round) {
     for (int i = 0; i < 128; ++i) {
       if (ready()) return true;
-      relax();
+      system::spin_pause();
     }
     const auto now = std::chrono::steady_clock::now();
     if (round == 0) deadline = now + 300us;
@@ -62,7 +53,8 @@ int startable_threads(int wanted) {
   // Under a cap, workers take no more than a quarter of the room. Each needs this much address
   // space, for its stack, its scratch and its own heap in malloc.
   constexpr int64_t kWorkerBytes = 96 << 20;
-  const int64_t affordable = std::min<int64_t>(wanted, room_for_mappings() / 4 / kWorkerBytes);
+  const int64_t affordable =
+      std::min<int64_t>(wanted, system::cap_on_mappings().room() / 4 / kWorkerBytes);
   std::mutex gate;
   std::vector<std::jthread> threads;
   const std::lock_guard closed(gate);
@@ -84,9 +76,7 @@ class Team {
     if (workers < size - 1) retry_at_ = std::chrono::steady_clock::now() + 1s;
     if (workers == 0) return;
     host_ = std::thread([this, workers] {
-      sigset_t all;  // Signals are for Python's thread. Workers inherit this mask.
-      sigfillset(&all);
-      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      system::block_signals();  // They are for Python's thread.
 #pragma omp parallel num_threads(workers)
       {
         const bool is_set_up = set_up_thread();
@@ -115,7 +105,7 @@ class Team {
   void run(int64_t count, Task task, const void* context) {
     task_ = task;
     context_ = context;
-    flushes_ = FlushSubnormals::is_on();
+    flushes_ = system::FlushSubnormals::is_on();
     // Neighbouring tasks go to one thread, which then finds its data still cached the next time.
     for (int i = 0; i < size(); ++i) {
       shares_[i].begin = (count * i + size() - 1) / size();
@@ -143,10 +133,11 @@ class Team {
     for (uint64_t last_job = 0; !stopping_;) {
       wait([&] { return state_ / kJob != last_job || stopping_; });
       uint64_t state = state_;
-      while ((state & kOpen) && !state_.compare_exchange_weak(state, state + 1)) relax();
+      while ((state & kOpen) && !state_.compare_exchange_weak(state, state + 1))
+        system::spin_pause();
       last_job = state / kJob;
       if (!(state & kOpen)) continue;
-      const FlushSubnormals mode(flushes_);
+      const system::FlushSubnormals mode(flushes_);
       work(me);
       if ((--state_ & (kOpen | kWorkers)) == 0) wake();
     }
@@ -163,7 +154,7 @@ class Team {
         if (i == 1) patience_ends = std::chrono::steady_clock::now() + kPatience;
         while (i > 0 && next() > share.begin && next() < share.end &&
                std::chrono::steady_clock::now() < patience_ends) {
-          for (int pause = 0; pause < 16; ++pause) relax();
+          for (int pause = 0; pause < 16; ++pause) system::spin_pause();
         }
         while (next() < share.end) {
           const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
@@ -209,7 +200,7 @@ class Team {
 int initial_num_threads() {
   const char* variable = std::getenv("OMP_NUM_THREADS");
   const int asked = variable ? std::atoi(variable) : 0;
-  return std::min(asked > 0 ? asked : default_num_threads(allowed_cpus(), ""), kMaxThreads);
+  return std::min(asked > 0 ? asked : default_num_threads(system::allowed_cpus(), ""), kMaxThreads);
 }
 
 std::atomic<int> wanted_threads = initial_num_threads();
@@ -230,6 +221,11 @@ bool forked = false;
 }
 
 }  // namespace
+
+int default_num_threads(int cpus, const std::string& root) {
+  const double quota = system::cpu_quota(root);
+  return quota > 0 ? int(std::min<double>(cpus, std::ceil(quota))) : cpus;
+}
 
 void set_thread_setup(bool (*set_up)()) { set_up_thread = set_up; }
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace tg::cpu {
 
+// `cpus`, or fewer under a container's quota. `root` is as for `system::cpu_quota`.
+int default_num_threads(int cpus, const std::string& root);
 int num_threads();
 // 1 while the team is busy, as it is for a kernel that is itself part of a task.
 int available_threads();

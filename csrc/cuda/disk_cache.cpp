@@ -1,13 +1,12 @@
-// An entry is a checksum, the whole key and the value. It is written aside and then renamed, so
-// another process sees all of it or none.
+// An entry is a checksum, the whole key and the value.
 #include "cuda/disk_cache.h"
-
-#include <unistd.h>
 
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+
+#include "system/os.h"
 
 namespace tg::cuda {
 namespace {
@@ -44,14 +43,8 @@ std::optional<std::string> read_cached(const std::string& folder, const std::str
 void write_cached(const std::string& folder, const std::string& key, const std::string& value) {
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
-  const std::string body = key + '\0' + value, entry = digest(body) + body,
-                    path = path_of(folder, key);
-  std::string draft = path + ".XXXXXX";
-  const int file = mkstemp(draft.data());
-  if (file < 0) return;
-  const bool is_whole = write(file, entry.data(), entry.size()) == ssize_t(entry.size());
-  if (close(file) != 0 || !is_whole || std::rename(draft.c_str(), path.c_str()) != 0)
-    unlink(draft.c_str());
+  const std::string body = key + '\0' + value;
+  system::try_replacing_file(path_of(folder, key), digest(body) + body);
 }
 
 }  // namespace tg::cuda

@@ -1,20 +1,20 @@
 #include "cuda/driver.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
+#include "system/os.h"
 
 namespace tg::cuda {
 
 SharedLibrary::SharedLibrary(const char* name)
-    : path_(host.find(name)), handle_(dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    : path_(host.find(name)), handle_(system::open_library(path_)) {
   if (handle_) return;
-  if (name != std::string_view("driver")) fail(Fault::Runtime, "cannot load ", dlerror());
-  fail(Fault::Runtime, "NVIDIA's driver is missing (", dlerror(),
+  if (name != std::string_view("driver"))
+    fail(Fault::Runtime, "cannot load ", system::library_error());
+  fail(Fault::Runtime, "NVIDIA's driver is missing (", system::library_error(),
        "). Install version 580 or later; in a container, also pass the GPU in");
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {
-  void* address = dlsym(handle_, symbol);
+  void* address = system::find_symbol(handle_, symbol);
   if (!address) fail(Fault::Runtime, path_, " is too old, as it lacks ", symbol, ". Update it");
   return address;
 }

@@ -1,10 +1,6 @@
 #include "jit/fences.h"
 
-#ifdef TG_SANITIZE
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, bytes) ((void)(start), (void)(bytes))
-#endif
+#include "system/sanitizer.h"
 
 namespace tg::jit {
 
@@ -27,7 +23,7 @@ void Fences::put_up(char* arena, int workers) const {
 }
 
 void Fences::Region::poison(char* start) const {
-  for (const auto& [offset, size] : gaps) ASAN_POISON_MEMORY_REGION(start + offset, size);
+  for (const auto& [offset, size] : gaps) poison_memory(start + offset, size);
 }
 
 }  // namespace tg::jit

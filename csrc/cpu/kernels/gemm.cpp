@@ -1,15 +1,11 @@
 #include "cpu/kernels/gemm.h"
 
-#include <unistd.h>
-
 #include "cpu/kernels/long_sums.h"
 #include "cpu/kernels/tile.h"
 #include "cpu/parallel.h"
 
 namespace tg::cpu {
 namespace {
-
-const int64_t kL2Bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
 
 template <class T>
 struct StridedTile {
@@ -128,7 +124,8 @@ void for_blocks(int64_t m, int64_t n, int64_t k, Matrix<T> c, Matrix<T> addend, 
 template <class T>
 int64_t block_columns(int64_t k) {
   const int64_t panel_bytes = std::max<int64_t>(block_depth(k), 64) * kPanelWidth<T> * sizeof(T);
-  return std::max<int64_t>(kL2Bytes / 2 / panel_bytes, 1) * kPanelWidth<T>;
+  const int64_t l2_bytes = std::clamp<int64_t>(host.l2_cache_bytes, 256 << 10, 2 << 20);
+  return std::max<int64_t>(l2_bytes / 2 / panel_bytes, 1) * kPanelWidth<T>;
 }
 
 template <class T>

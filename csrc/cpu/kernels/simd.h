@@ -6,8 +6,7 @@
 #include <limits>
 #include <xsimd/xsimd.hpp>
 
-#define TG_INLINE [[gnu::always_inline]] inline
-#define TG_LAMBDA __attribute__((always_inline))
+#include "system/compiler.h"
 
 #if defined(__aarch64__)
 // xsimd estimates these two for float32, as 32-bit ARM had to, and so gets 104 / 104 below 1.

@@ -1,7 +1,7 @@
-#include "cpu/float_mode.h"
 #include "cpu/lookahead.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
+#include "system/processor.h"
 
 namespace tg::cpu {
 namespace {
@@ -17,7 +17,7 @@ extern "C" [[gnu::visibility("default")]] KernelLibrary tg_open_kernel_library(H
             std::optional<Lookahead> lookahead;
             if (!upcoming.empty()) lookahead.emplace(upcoming);
             const auto run_kernel = [&](const auto& kernel) {
-              std::optional<FlushSubnormals> mode;
+              std::optional<system::FlushSubnormals> mode;
               if (flushes_subnormals(kernel)) mode.emplace(true);
               run(kernel, instruction.inputs, instruction.outputs);
             };

@@ -1,10 +1,10 @@
 // Runs an elementwise program: step by step, over tiles small enough to stay in the L1 cache.
 #include "core/loop_nest.h"
 #include "cpu/block.h"
-#include "cpu/float_mode.h"
 #include "cpu/loops.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
+#include "system/processor.h"
 
 namespace tg::cpu {
 namespace {
@@ -340,7 +340,7 @@ void map_block(const Program& program, DType compute, const Block* blocks, int64
 
 void run_epilogue(const Program& program, DType compute, const Block* blocks, int64_t rows,
                   int64_t columns) {
-  const FlushSubnormals mode(program.flushes_subnormals);
+  const system::FlushSubnormals mode(program.flushes_subnormals);
   map_block(program, compute, blocks, rows, columns);
 }
 

@@ -1,5 +1,5 @@
-#include "core/sanitizer.h"
 #include "cpu/parallel.h"
+#include "system/sanitizer.h"
 
 namespace tg::cpu {
 namespace {
