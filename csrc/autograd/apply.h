@@ -37,7 +37,7 @@ constexpr Bits other_factors(Bits needed) { return (needed & 1) << 1 | (needed >
 inline bool decompose_fused_ops = false;
 
 // The inputs that need a gradient; none when nothing is being recorded.
-[[gnu::always_inline]] inline Bits needed_gradients(Inputs inputs) {
+TG_INLINE Bits needed_gradients(Inputs inputs) {
   Bits needed = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (requires_grad(inputs[i])) needed |= Bits{1} << std::min<size_t>(i, 63);
@@ -101,7 +101,7 @@ struct OpNode final : Node {
 
 // Runs `forward`, and raises if its results are less finite than its inputs.
 template <class Op>
-[[gnu::noinline, gnu::cold]] auto watched_forward(const Op& op, Inputs inputs) {
+TG_COLD auto watched_forward(const Op& op, Inputs inputs) {
   const anomaly::Health before = anomaly::health_of(inputs);
   const anomaly::Pause pause;
   auto result = op.forward(inputs);

@@ -1,7 +1,5 @@
 #include "autograd/backward.h"
 
-#include <pthread.h>
-
 #include <unordered_map>
 #include <unordered_set>
 
@@ -11,6 +9,7 @@
 #include "autograd/variable.h"
 #include "core/submit.h"
 #include "jit/undo.h"
+#include "system/os.h"
 
 namespace tg {
 
@@ -228,7 +227,7 @@ class Walk {
 
   // A rule may run a walk of its own or draw random numbers again, so it runs inside the vmaps of
   // its gradients, as its op did.
-  [[gnu::noinline]] void run_rule_with_care(Node& node, Backward& pass) {
+  TG_NOINLINE void run_rule_with_care(Node& node, Backward& pass) {
     Levels levels = active_levels;
     for (const Tensor& gradient : pass.grads()) {
       for (const Level& level : gradient ? levels_of(gradient.view()) : Levels()) {
@@ -364,8 +363,8 @@ namespace {
 
 // A long kernel lets other threads run, and two of them must not add to one `.grad` at once.
 bool is_committing = false;
-[[maybe_unused]] const int fork_handler =
-    pthread_atfork(nullptr, nullptr, [] { is_committing = false; });
+[[maybe_unused]] const bool fork_handler =
+    system::call_in_forked_child([] { is_committing = false; });
 struct ExclusiveCommit {
   ExclusiveCommit() {
     wait_while(is_committing);

@@ -7,12 +7,14 @@
 #include <string>
 #include <string_view>
 
+#include "system/compiler.h"
+
 namespace tg {
 
 enum class Fault { Shape, DType, Index, Value, Type, Memory, ZeroDivision, Runtime };
 
 // Visible, because the kernel libraries throw it and the module catches it.
-struct __attribute__((visibility("default"))) Error : std::runtime_error {
+struct TG_EXPORT Error : std::runtime_error {
   Error(Fault fault, const std::string& message) : std::runtime_error(message), fault(fault) {}
   Fault fault;
 };
@@ -34,7 +36,7 @@ std::string join(const Parts&... parts) {
 
 // A message names the op, what it got and the likely mend.
 template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(Fault fault, const Parts&... parts) {
+[[noreturn]] TG_COLD void fail(Fault fault, const Parts&... parts) {
   throw Error(fault, join(parts...));
 }
 

@@ -9,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include "system/compiler.h"
 #include "system/sanitizer.h"
 
 namespace tg {
@@ -66,7 +67,7 @@ class Ref {
     std::swap(target_, other.target_);
     return *this;
   }
-  [[gnu::always_inline]] ~Ref() {
+  TG_INLINE ~Ref() {
     if (target_ && --target_->references == 0) destroy(target_);
   }
 

@@ -13,7 +13,7 @@ inline int64_t checked_numel(const Dims& shape) {
   int64_t span = 1;
   for (int64_t size : shape) {
     if (size < 0) fail(Fault::Shape, "a size cannot be negative, got shape ", shape);
-    if (__builtin_mul_overflow(span, std::max<int64_t>(size, 1), &span) || span >> 59) {
+    if (system::multiply_overflows(span, std::max<int64_t>(size, 1), &span) || span >> 59) {
       fail(Fault::Memory, "shape ", shape, " has too many elements");
     }
   }

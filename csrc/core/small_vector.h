@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "system/compiler.h"
+
 namespace tg {
 
 template <class T, int N>
@@ -78,7 +80,7 @@ class SmallVector {
     }
   }
 
-  [[gnu::noinline]] void grow() {
+  TG_NOINLINE void grow() {
     const unsigned count = size_, capacity = 2 * capacity_;
     T* larger = std::allocator<T>().allocate(capacity);
     std::uninitialized_move(begin(), end(), larger);

@@ -5,7 +5,7 @@
 
 namespace tg {
 
-[[gnu::noinline]] void destroy(Storage* storage) {
+TG_NOINLINE void destroy(Storage* storage) {
   if (storage->release_owner) {
     storage->release_owner(storage->owner);
   } else if (storage->data) {

@@ -12,7 +12,7 @@ namespace tg {
 namespace {
 
 // Returns whether the instruction was replaced by others.
-[[gnu::noinline]] bool takes_detour(const Instruction& instruction) {
+TG_NOINLINE bool takes_detour(const Instruction& instruction) {
   const Backend* backend = nullptr;
   bool mixes_devices = false;
   for (Views views : {instruction.inputs, instruction.outputs}) {

@@ -2,7 +2,7 @@
 
 namespace tg {
 
-[[gnu::noinline]] void destroy(TensorImpl* tensor) {
+TG_NOINLINE void destroy(TensorImpl* tensor) {
   if (tensor->node) tensor->node->forget(*tensor);
   delete tensor;
 }

@@ -113,13 +113,13 @@ void shrink_cache(int64_t limit) {
   }
 }
 
-[[gnu::noinline]] void review_cache_limit() {
+TG_NOINLINE void review_cache_limit() {
   bytes_until_review = kBytesBetweenReviews;
   const int64_t room = tightest_memory_cap(live + cached).room() + cached;
   cache_limit = std::clamp<int64_t>(room / kRoomPerCachedByte, 0, kLargestCache);
 }
 
-[[gnu::noinline]] char* allocate_new(SizeClass size) {
+TG_NOINLINE char* allocate_new(SizeClass size) {
   const int64_t capacity = physical_memory.bytes, needed = live + size.bytes;
   if (size.bytes > capacity - live) refuse(size.bytes, "");
   // Changing shapes must not make the process much larger than its tensors have ever been.

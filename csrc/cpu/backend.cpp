@@ -46,7 +46,7 @@ void without_lock(const Body& body) {
   if (error) std::rethrow_exception(error);
 }
 
-[[gnu::noinline]] void run_unlocked(const Instruction& instruction) {
+TG_NOINLINE void run_unlocked(const Instruction& instruction) {
   // Another thread may assign a tensor's `.data` meanwhile, so the kernel gets its own views.
   const size_t inputs = instruction.inputs.size(), count = inputs + instruction.outputs.size();
   SmallVector<View, 8> copies(count);

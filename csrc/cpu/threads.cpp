@@ -209,9 +209,9 @@ Team* team = nullptr;  // Never destroyed: a daemon thread may be using it at ex
 
 // A child has none of the workers, and libgomp cannot start new ones there.
 bool forked = false;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
+[[maybe_unused]] const bool fork_handler = system::call_in_forked_child([] { forked = true; });
 
-[[gnu::noinline]] void replace_team(int size) {
+TG_NOINLINE void replace_team(int size) {
   delete std::exchange(team, nullptr);
   try {
     team = new Team(size);

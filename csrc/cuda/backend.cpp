@@ -154,7 +154,7 @@ void dispatch(Gpu& gpu, const Kernel& kernel, Arrays inputs, Arrays outputs) {
   std::visit(run_kernel, kernel);
 }
 
-extern "C" __attribute__((visibility("default"))) Library tg_open_cuda_library(const Host& given) {
+extern "C" TG_EXPORT Library tg_open_cuda_library(const Host& given) {
   host = given;
   const int count = start_driver();
   // All now, because finding one runs Python, which must not happen in the middle of an op.

@@ -47,7 +47,7 @@ int start_driver() {
   if (count == 0) {
     fail(Fault::Runtime, "NVIDIA's driver finds no GPU. See nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  system::call_in_forked_child([] { is_forked = true; });
   return count;
 }
 

@@ -68,7 +68,7 @@ const char* function_of(Opcode opcode) {
     case Where: return "op::where";
   }
   // clang-format on
-  __builtin_unreachable();
+  system::unreachable();
 }
 
 template <class T>

@@ -1,13 +1,12 @@
 #include "jit/queue.h"
 
-#include <pthread.h>
-
 #include "core/submit.h"
 #include "core/working_space.h"
 #include "jit/dependencies.h"
 #include "jit/index_checks.h"
 #include "jit/plan_cache.h"
 #include "jit/undo.h"
+#include "system/os.h"
 
 namespace tg::jit {
 namespace {
@@ -189,8 +188,7 @@ class QueueingDeferrer final : public Deferrer {
     return true;
   }
 
-  [[gnu::noinline]] static bool try_queueing_snapshots(Trace& trace,
-                                                       const Instruction& instruction) {
+  TG_NOINLINE static bool try_queueing_snapshots(Trace& trace, const Instruction& instruction) {
     SmallVector<View, 8> copies(instruction.inputs.size());
     SmallVector<const View*, 8> inputs;
     for (const View* input : instruction.inputs) {
@@ -208,7 +206,7 @@ class QueueingDeferrer final : public Deferrer {
 QueueingDeferrer queueing_deferrer;
 
 // In a child, no thread is left to finish a queue that was running.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const bool fork_handler = system::call_in_forked_child([] {
   for (Queue* queue : queues) {
     if (!std::exchange(queue->is_running, false)) continue;
     queue->trace.lose_results();

@@ -20,7 +20,7 @@ class Words {
   std::span<const int64_t> all() const { return {memory_.data(), size_}; }
 
  private:
-  [[gnu::noinline]] void grow(size_t size) { memory_.resize(2 * size); }
+  TG_NOINLINE void grow(size_t size) { memory_.resize(2 * size); }
 
   std::vector<int64_t> memory_;
   size_t size_ = 0;

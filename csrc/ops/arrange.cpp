@@ -102,7 +102,7 @@ Tensor repeated_positions(const Tensor& given_counts) {
   SmallVector<int64_t, 16> ends;
   int64_t total = 0;
   for (int64_t count : counts) {
-    if (count < 0 || __builtin_add_overflow(total, count, &total))
+    if (count < 0 || system::add_overflows(total, count, &total))
       fail(Fault::Shape, "repeat_interleave: cannot repeat an element ", count, " times");
     ends.push_back(total);
   }

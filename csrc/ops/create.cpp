@@ -28,7 +28,7 @@ Tensor full(const Dims& shape, const Operand& value, DType dtype, Backend& backe
 Tensor arange(const View& start, const View& end, const View& step, DType dtype, Backend& backend) {
   double count = std::ceil((end.number() - start.number()) / step.number());
   if (!is_float(start.dtype) && !is_float(end.dtype) && !is_float(step.dtype) && step.integer) {
-    const __int128 span = __int128(end.integer) - start.integer;
+    const system::Int128 span = system::Int128(end.integer) - start.integer;
     count = double((span + step.integer - (step.integer > 0 ? 1 : -1)) / step.integer);
   }
   if (!std::isfinite(count) || (end.number() - start.number()) * step.number() < 0) {

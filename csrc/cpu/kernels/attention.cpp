@@ -61,7 +61,7 @@ class NextHead {
   void prefetch(int64_t row) const {
     for (const auto& [matrix, width] : parts_) {
       for (int64_t column = 0; column < width; column += 64 / sizeof(T))
-        __builtin_prefetch(matrix.data + row * matrix.row_stride + column, 0, 2);
+        system::prefetch_to_l2(matrix.data + row * matrix.row_stride + column);
     }
   }
 

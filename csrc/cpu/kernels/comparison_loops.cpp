@@ -27,7 +27,7 @@ struct ComparisonLoop {
       _mm512_storeu_si512(out + i, _mm512_maskz_set1_epi8(trues, 1));
     }
 #endif
-#pragma GCC ivdep
+    TG_INDEPENDENT_ITERATIONS
     for (; i < count; ++i) out[i] = Relation()(kSingles & 1 ? x0 : x[i], kSingles & 2 ? y0 : y[i]);
   }
 };

@@ -115,8 +115,8 @@ TG_INLINE int64_t convert_vectors([[maybe_unused]] int64_t count,
 }
 
 template <class From, class To>
-[[gnu::noinline]] void convert_all(int64_t count, const From* __restrict source,
-                                   To* __restrict destination) {
+TG_NOINLINE void convert_all(int64_t count, const From* TG_RESTRICT source,
+                             To* TG_RESTRICT destination) {
   if (count == 1) {
     *destination = converted<To>(*source);
     return;

@@ -77,14 +77,14 @@ void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Bl
   if (from_column == 0) {
     return each_row([=](const T* in, T* out) TG_LAMBDA {
       const T value = *in;
-#pragma GCC unroll 8
+      TG_UNROLL(8)
       for (int64_t c = 0; c < columns; ++c) out[c * to_column] = value;
     });
   }
   // With these strides known, the compiler uses shuffles.
   const auto copy_by = [&](auto from_step, auto to_step) TG_LAMBDA {
     each_row([=](const T* in, T* out) TG_LAMBDA {
-#pragma GCC ivdep
+      TG_INDEPENDENT_ITERATIONS
       for (int64_t c = 0; c < columns; ++c) out[c * to_step] = in[c * from_step];
     });
   };
@@ -92,7 +92,7 @@ void copy_same_type(int64_t rows, int64_t columns, const Block& source, const Bl
   if (to_column == 1 && from_column == 2) return copy_by(Step<2>(), Step<1>());
   if (to_column == -1 && from_column == 1) return copy_by(Step<1>(), Step<-1>());
   each_row([=](const T* in, T* out) TG_LAMBDA {
-#pragma GCC unroll 4
+    TG_UNROLL(4)
     for (int64_t c = 0; c < columns; ++c) out[c * to_column] = in[c * from_column];
   });
 }

@@ -57,8 +57,7 @@ TG_INLINE void add_tile(const Operands& at, int64_t rows, int64_t columns, int64
 
 // The distance between a row of `left` and a column of `right`, summed in this unit.
 template <class T>
-[[gnu::noinline]] T rescaled_distance(const Block& left, const Block& right, int64_t depth,
-                                      T unit) {
+TG_NOINLINE T rescaled_distance(const Block& left, const Block& right, int64_t depth, T unit) {
   double total = 0;
   for (int64_t step = 0; step < depth; ++step) {
     const T gap = (left.element<T>(0, step) - right.element<T>(step, 0)) * unit;

@@ -51,7 +51,7 @@ struct InterleavedLoop {
 
 // One copy of a long function of two arguments serves every mix of single and full ones.
 template <class T, class Function>
-[[gnu::noinline]] void costly_loop(int64_t count, T* out, const T* a, const T* b, int singles) {
+TG_NOINLINE void costly_loop(int64_t count, T* out, const T* a, const T* b, int singles) {
   const Vec<T> first = *a, second = *b;
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     const int64_t n = std::min<int64_t>(count - i, kLanes<T>);

@@ -23,7 +23,7 @@ struct StridedTile {
   const char* ahead = nullptr;
   int64_t ahead_step = 0;
 
-  void fetch_ahead(int64_t step) const { __builtin_prefetch(ahead + step * ahead_step, 0, 2); }
+  void fetch_ahead(int64_t step) const { system::prefetch_to_l2(ahead + step * ahead_step); }
   const T* a_row(int row) const { return a + row * a_row_stride; }
   int64_t a_column(int64_t step) const { return step * a_step; }
   T* c_row(int row) const { return c + row * c_stride; }
@@ -39,7 +39,7 @@ void pack_strips(int64_t rows, int64_t depth, int64_t height, Matrix<T> a, T* st
       T* strip = strips + row / height * depth * kMaxRows;
       for (int64_t step = first; step < std::min(first + 8, depth); ++step) {
         const T* from = a.at(row, step).data;
-        __builtin_prefetch(from + 8 * a.column_stride);
+        system::prefetch(from + 8 * a.column_stride);
         if (row + kMaxRows <= rows) {
           std::memcpy(strip + step * kMaxRows, from, kMaxRows * sizeof(T));
         } else {

@@ -143,7 +143,7 @@ class Offsets {
     const int64_t size = indexed_.shape[only_index_], stride = strides_[only_index_];
     const int64_t wrap = attributes_.wraps_negatives ? size : 0;
     const auto visit_all = [=](auto step, auto listed_step, auto own_step, auto stride) {
-#pragma GCC unroll 4
+      TG_UNROLL(4)
       for (int64_t i = 0; i < count; ++i) {
         int64_t place = values[i * step];
         if (uint64_t(place) >= uint64_t(size)) [[unlikely]] {
@@ -170,7 +170,7 @@ class Offsets {
         const int64_t* values = indices_[j]->data<int64_t>() + index.first + start * index.step;
         if (!add_index(int(j), values, index.step, count, offsets)) return false;
       }
-#pragma GCC unroll 4
+      TG_UNROLL(4)
       for (int64_t i = 0; i < count; ++i)
         visit(offsets[i], listed.first + (start + i) * listed.step);
     }
@@ -178,7 +178,7 @@ class Offsets {
   }
 
   bool add_index(int axis, const int64_t* values, int64_t step, int64_t count,
-                 int64_t* __restrict offsets) const {
+                 int64_t* TG_RESTRICT offsets) const {
     const int64_t size = indexed_.shape[axis], stride = strides_[axis];
     const int64_t wrap = attributes_.wraps_negatives ? size : 0;
     uint64_t farthest = 0;
@@ -220,9 +220,9 @@ void move_elements(const Offsets& offsets, bool writes, Indexed* indexed, Listed
 
 // The processor cannot guess which row comes next.
 template <class T>
-[[gnu::always_inline]] inline void prefetch_row(const T* row, int64_t length) {
+TG_INLINE void prefetch_row(const T* row, int64_t length) {
   for (int64_t j = 0; j < std::min<int64_t>(length, 1024); j += 64 / sizeof(T))
-    __builtin_prefetch(row + j);
+    system::prefetch(row + j);
 }
 
 // Longer slices, whose offsets serve for every part of the rest.
@@ -378,7 +378,7 @@ template <class T, class Combine = std::plus<>>
 struct Add {
   static constexpr bool kWrites = true;
   void operator()(T& indexed, T& listed) const { indexed = T(Combine()(indexed, listed)); }
-  void run(T* __restrict indexed, T* __restrict listed, int64_t length) const {
+  void run(T* TG_RESTRICT indexed, T* TG_RESTRICT listed, int64_t length) const {
     for (int64_t i = 0; i < length; ++i) (*this)(indexed[i], listed[i]);
   }
 };
@@ -464,7 +464,7 @@ bool look_up(const kernel::Gather& gather, const View& table, const View& index,
         prefetch_row(source + later * from_row, width);
       std::copy_n(from, width, to);
     } else {
-#pragma GCC unroll 8
+      TG_UNROLL(8)
       for (int64_t j = 0; j < 8; ++j) {
         if (j < width) to[j * to_step] = from[j * from_step];
       }

@@ -1,5 +1,6 @@
 // The loops over integers.
 #include "cpu/loops.h"
+#include "system/compiler.h"
 
 namespace tg::cpu {
 namespace {
@@ -11,7 +12,7 @@ struct ScalarLoop {
     const T *x = static_cast<const T*>(a), *y = static_cast<const T*>(b),
             *z = static_cast<const T*>(c);
     const T x0 = *x, y0 = *y, z0 = *z;
-#pragma GCC ivdep
+    TG_INDEPENDENT_ITERATIONS
     for (int64_t i = 0; i < count; ++i) {
       T& out = static_cast<T*>(result)[i];
       if constexpr (kArity == 1) {

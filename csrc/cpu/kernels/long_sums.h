@@ -37,7 +37,7 @@ class LongSums {
   }
 
  private:
-  [[gnu::noinline]] void carry() {
+  TG_NOINLINE void carry() {
     for (int64_t r = 0; r < rows_; ++r) {
       for (int64_t c = 0; c < columns_; ++c) totals_[r * columns_ + c] += sums_.element<T>(r, c);
     }

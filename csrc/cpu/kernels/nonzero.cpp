@@ -21,7 +21,7 @@ void write_coordinates(const View& mask, int64_t begin, int64_t end, int64_t* ou
     const int64_t length = std::min({kChunk, end - begin, mask.shape[last] - first});
     const uint8_t* flags = mask.data<uint8_t>() + begin;
     int64_t columns[kChunk], count = 0;
-#pragma GCC unroll 4
+    TG_UNROLL(4)
     for (int64_t i = 0; i < length; ++i) {
       columns[count] = first + i;
       count += flags[i] != 0;

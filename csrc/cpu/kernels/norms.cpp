@@ -255,8 +255,8 @@ void run(const kernel::BatchNormBackward& norm, Views inputs, Views outputs) {
                          for (int64_t at = first * channels + c; at < (first + count) * channels;
                               at += channels) {
                            // The processor cannot see that the next rows follow these columns.
-                           __builtin_prefetch(g + at + count * channels, 0, 2);
-                           __builtin_prefetch(x + at + count * channels, 0, 2);
+                           system::prefetch_to_l2(g + at + count * channels);
+                           system::prefetch_to_l2(x + at + count * channels);
                            const Vec<T> gradient = load(g + at, n);
                            products =
                                fma(gradient, gap_of<T>(load(x + at, n), unit, mean), products);

@@ -98,7 +98,7 @@ class Sample {
       return;
     }
     unrolled<kSize>([&](int i) TG_LAMBDA {
-      values_[i] = values[__uint128_t((i + 1) * kGoldenRatio) * uint64_t(length) >> 64];
+      values_[i] = values[system::UInt128((i + 1) * kGoldenRatio) * uint64_t(length) >> 64];
     });
   }
 

@@ -140,7 +140,7 @@ void run(const kernel::Random& random, Views inputs, Views outputs) {
     const uint64_t lowest = inputs[kA]->integer, range = inputs[kB]->integer - lowest;
     draw<uint64_t, int64_t>(inputs, out, [=](const uint64_t* bits, int64_t* values) {
       for (int i = 0; i < kGroup; ++i)
-        values[i] = lowest + uint64_t(__uint128_t(bits[i]) * range >> 64);
+        values[i] = lowest + uint64_t(system::UInt128(bits[i]) * range >> 64);
     });
   } else {
     with_float_type(out.dtype, [&]<class T> { draw_floats<T>(random.distribution, inputs, out); });

@@ -115,8 +115,8 @@ struct Reduction {
   }
 
   // Every reducer's result for bools follows from how many are true, and bytes can count those.
-  [[gnu::noinline]] static void accumulate_bools(const Block& block, int64_t steps, int64_t width,
-                                                 Total* totals) {
+  TG_NOINLINE static void accumulate_bools(const Block& block, int64_t steps, int64_t width,
+                                           Total* totals) {
     const auto add = [&](int64_t c, int64_t trues, int64_t seen) {
       const int64_t value = kReducer == Reducer::Sum   ? trues
                             : kReducer == Reducer::Max ? trues > 0
@@ -157,8 +157,8 @@ struct Reduction {
     }
   }
 
-  [[gnu::noinline]] static void accumulate_copies(const Block& block, int64_t steps, int64_t width,
-                                                  Total* totals, T unit = 1) {
+  TG_NOINLINE static void accumulate_copies(const Block& block, int64_t steps, int64_t width,
+                                            Total* totals, T unit = 1) {
     alignas(64) T copy[4 * kStrip];
     const bool by_column = width == 1 || (steps >= 32 && std::abs(block.row_stride) == 1);
     const int64_t span = by_column ? 1 : width, height = 4 * kStrip / span;
@@ -196,9 +196,9 @@ struct Reduction {
 
   // The same, where some totals are out of range. `sum_again(unit, totals)` gives all of them anew.
   template <class SumAgain>
-  [[gnu::noinline]] static void conclude_rescaled(const kernel::Reduce& reduction, int64_t length,
-                                                  Total* totals, int64_t count,
-                                                  const SumAgain& sum_again) {
+  TG_NOINLINE static void conclude_rescaled(const kernel::Reduce& reduction, int64_t length,
+                                            Total* totals, int64_t count,
+                                            const SumAgain& sum_again) {
     T units[kStrip];
     std::transform(totals, totals + count, units, unit_of);
     for (const T unit : {kShrink<T>, kGrow<T>}) {

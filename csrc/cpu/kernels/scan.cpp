@@ -25,7 +25,7 @@ void scan_lines(Total identity, Combine combine, const Block& from, const Block&
     if (!is_plain(from)) copy_block(kLines, count, from.at(0, start), staged);
     const Block in = is_plain(from) ? from.at(0, start) : staged;
     const Block out = is_plain(to) ? to.at(0, start) : staged;
-#pragma GCC unroll 4
+    TG_UNROLL(4)
     for (int64_t i = 0; i < count; ++i) {
       unrolled<kLines>([&](int line) TG_LAMBDA {
         totals[line] =

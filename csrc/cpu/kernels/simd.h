@@ -60,14 +60,14 @@ TG_INLINE xsimd::batch_bool<T> first_lanes(int64_t count) {
 #if defined(TG_SANITIZE)
 // AddressSanitizer cannot see masked accesses. Inlined, these would take minutes to compile.
 template <class T>
-[[gnu::noinline]] Vec<T> checked_load(const T* source, int64_t count, T rest) {
+TG_NOINLINE Vec<T> checked_load(const T* source, int64_t count, T rest) {
   if (count == kLanes<T>) return load(source);
   Vec<T> values(rest);
   std::copy_n(source, count, reinterpret_cast<T*>(&values));
   return values;
 }
 template <class T>
-[[gnu::noinline]] void checked_store(T* destination, Vec<T> values, int64_t count) {
+TG_NOINLINE void checked_store(T* destination, Vec<T> values, int64_t count) {
   if (count == kLanes<T>) return store(destination, values);
   std::copy_n(reinterpret_cast<const T*>(&values), count, destination);
 }

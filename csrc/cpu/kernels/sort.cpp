@@ -70,7 +70,7 @@ struct Line {
     return ticket & ((uint64_t{1} << position_bits) - 1);
   }
 
-  void issue(uint64_t* __restrict tickets) const {
+  void issue(uint64_t* TG_RESTRICT tickets) const {
     const Line line = *this;
     for (int64_t i = 0; i < line.length; ++i) {
       const uint64_t leading = line.above_lowest(line.key(i)) >> line.dropped_bits;
@@ -149,7 +149,7 @@ struct Ranks {
 
 // Also fills a vector after the keys, so that they can be read in whole vectors.
 template <class T>
-void write_keys(const T* values, int64_t length, bool descending, Key<T>* __restrict keys) {
+void write_keys(const T* values, int64_t length, bool descending, Key<T>* TG_RESTRICT keys) {
   for (int64_t i = 0; i < length; ++i) keys[i] = key_of(values[i]) ^ -Key<T>(descending);
   store(keys + length, Vec<Key<T>>(0));
 }

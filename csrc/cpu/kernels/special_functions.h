@@ -39,7 +39,7 @@ TG_INLINE Vec<T> sign_bit(Vec<T> x) {
 }
 
 template <class T, class Exact>
-[[gnu::noinline]] Vec<T> by_lane(uint64_t kept, Vec<T> fast, Exact exact, Vec<T> a, Vec<T> b) {
+TG_NOINLINE Vec<T> by_lane(uint64_t kept, Vec<T> fast, Exact exact, Vec<T> a, Vec<T> b) {
   T results[kLanes<T>], first[kLanes<T>], second[kLanes<T>];
   store(results, fast), store(first, a), store(second, b);
   for (int i = 0; i < kLanes<T>; ++i) {
@@ -349,7 +349,7 @@ TG_INLINE Doubles gelu_slope(Doubles x) {
 
 // Winitzki's approximation, good to 0.2%, then Halley's method on erfc. `depth` is -log(1 - y^2).
 template <class T>
-[[gnu::noinline]] Vec<T> erfinv_near_one(Vec<T> y, Vec<T> depth) {
+TG_NOINLINE Vec<T> erfinv_near_one(Vec<T> y, Vec<T> depth) {
   const Vec<T> gap = T(1) - y, middle = T(4.3307) - T(0.5) * depth;
   Vec<T> x = sqrt(sqrt(middle * middle + depth * T(1 / 0.147)) - middle);
   for (int round = 0; round < 2; ++round) {

@@ -39,8 +39,8 @@ void multiply_tile(const Tile& given) {
   each_sum([&](int r, int v) TG_LAMBDA { sums[r][v] = T(0); });
   if (tile.depth >= 128) {
     each_sum([&](int r, int v) TG_LAMBDA {
-      __builtin_prefetch(tile.c_row(r) + v * kLanes<T>, 1);
-      if (tile.addend) __builtin_prefetch(tile.addend_row(r) + v * kLanes<T>);
+      system::prefetch_to_write(tile.c_row(r) + v * kLanes<T>);
+      if (tile.addend) system::prefetch(tile.addend_row(r) + v * kLanes<T>);
     });
   }
 

@@ -11,7 +11,7 @@ bool flushes_subnormals(const kernel::Map& map) { return map.program->flushes_su
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] KernelLibrary tg_open_kernel_library(Host lender) {
+extern "C" TG_EXPORT KernelLibrary tg_open_kernel_library(Host lender) {
   host = lender;
   return {[](const Instruction& instruction, std::span<const MemoryRange> upcoming) {
             std::optional<Lookahead> lookahead;

@@ -173,7 +173,7 @@ class Interpreter {
         round_up(height * width * size_of(compute_) / int64_t(program_.steps.size()), 64);
     run_steps(height * width, [&] {
       for (const char*& next : upcoming) {
-        for (int64_t at = 0; at < share; at += 64) __builtin_prefetch(next + at, 0, 3);
+        for (int64_t at = 0; at < share; at += 64) system::prefetch(next + at);
         next += share;
       }
     });
@@ -255,7 +255,7 @@ void map_in_pieces(const kernel::Map& map, const Blocks& blocks, const LoopNest&
   });
 }
 
-[[gnu::noinline]] void map_strided(const kernel::Map& map, Views inputs, Views outputs) {
+TG_NOINLINE void map_strided(const kernel::Map& map, Views inputs, Views outputs) {
   SmallVector<const View*, 16> views;
   views.append(inputs);
   views.append(outputs);
