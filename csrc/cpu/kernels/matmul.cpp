@@ -1,117 +1,15 @@
-// Batched matrix products: picks the cheaper way round, and shares blocks of C among threads.
-#include <bit>
-#include <numeric>
-
+// Batched matrix products, shared among threads as matmul_plan.h decides.
 #include "core/loop_nest.h"
+#include "cpu/kernels/dots.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/long_sums.h"
+#include "cpu/kernels/matmul_plan.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/parallel.h"
 #include "cpu/run.h"
 
 namespace tg::cpu {
 namespace {
-
-// C = A B + addend, then the epilogue.
-template <class T>
-struct Product {
-  int64_t m, n, k;
-  Matrix<T> a, b, addend, c;
-  const Program* epilogue;
-  bool is_packed;
-  SmallVector<Block, 8> extras;  // The epilogue's further inputs, then its outputs.
-
-  // Turns this into the product of the transposes, which has the same elements.
-  void transpose() {
-    std::swap(m, n);
-    std::swap(a, b);
-    for (Matrix<T>* matrix : {&a, &b, &addend, &c}) *matrix = matrix->transposed();
-    for (Block& block : extras) block = block.transposed();
-  }
-};
-
-template <class T>
-T dot(int64_t length, const T* a, const T* b) {
-  constexpr int64_t kStride = 4 * kLanes<T>;
-  double total = 0;
-  for (int64_t i = 0; i < length;) {
-    const int64_t end = std::min(length, i + 64 * kStride);
-    Vec<T> sums[4] = {T(0), T(0), T(0), T(0)};
-    for (; i + kStride <= end; i += kStride) {
-      unrolled<4>([&](int v) TG_LAMBDA {
-        sums[v] = fma(load(a + i + v * kLanes<T>), load(b + i + v * kLanes<T>), sums[v]);
-      });
-    }
-    for (; i < end; i += kLanes<T>) {
-      const int64_t count = std::min<int64_t>(end - i, kLanes<T>);
-      sums[0] = fma(load(a + i, count), load(b + i, count), sums[0]);
-    }
-    total += reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
-  }
-  return T(total);
-}
-
-// Cut by its length alone.
-template <class T>
-T long_dot(int64_t length, const T* a, const T* b) {
-  constexpr int64_t kParts = 16;
-  if (length < 4 * kGrain) return dot(length, a, b);
-  const int64_t share = round_up(ceil_div(length, kParts), 64);
-  double parts[kParts];
-  parallel_tasks(kParts, [&](int64_t part) {
-    const int64_t start = part * share;
-    parts[part] = dot(std::min(share, length - start), a + start, b + start);
-  });
-  return T(std::accumulate(parts, parts + kParts, 0.0));
-}
-
-// The dot products of `count` rows, at most a vector's worth, with b. Interleaving them in pairs
-// then does all their horizontal sums at once.
-template <class T>
-Vec<T> dots(int64_t count, int64_t length, Matrix<T> a, const T* b) {
-  Vec<T> sums[kLanes<T>];
-  // A long row repays its own horizontal sum, and is better read straight through.
-  if (length > 256) {
-    T totals[kLanes<T>] = {};
-    for (int64_t r = 0; r < count; ++r) totals[r] = dot(length, a.at(r, 0).data, b);
-    return load(totals);
-  }
-  const T* rows[kLanes<T>];
-  unrolled<kLanes<T>>([&](int r) TG_LAMBDA {
-    sums[r] = T(0);
-    rows[r] = a.data + std::min<int64_t>(r, count - 1) * a.row_stride;
-  });
-  for_vectors<T>(length, [&](int64_t i, int64_t n) TG_LAMBDA {
-    const Vec<T> factor = load(b + i, n);
-    unrolled<kLanes<T>>([&](int r)
-                            TG_LAMBDA { sums[r] = fma(load(rows[r] + i, n), factor, sums[r]); });
-  });
-  unrolled<std::countr_zero(unsigned(kLanes<T>))>([&](auto round) TG_LAMBDA {
-    constexpr int kHalf = kLanes<T> / 2 >> round;
-    unrolled<kHalf>([&](int r) TG_LAMBDA {
-      sums[r] =
-          interleave<false>(sums[r], sums[r + kHalf]) + interleave<true>(sums[r], sums[r + kHalf]);
-    });
-  });
-  return sums[0];
-}
-
-// With only a few columns, a tile would leave most lanes idle; dot products fill them along k.
-template <class T>
-bool suits_dots(int64_t n, int64_t k, Matrix<T> a, Matrix<T> b) {
-  return n <= 3 && k >= kLanes<T> * n && a.column_stride == 1 && b.row_stride == 1;
-}
-
-// Estimated cycles for C (m, n) with vectors along n.
-template <class T>
-TG_INLINE double cost(int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, Matrix<T> c) {
-  if (suits_dots(n, k, a, b)) return double(m * n) * double(k / kLanes<T> / 2 + 4);
-  const double vectors = double(ceil_div(n, kLanes<T>));
-  const double packing = b.column_stride == 1 || n == 1 ? 1 : b.row_stride == 1 ? 4 : kLanes<T>;
-  const double storing = c.column_stride == 1 || n == 1 ? 1 : 6;
-  return double(m) * double(k) * std::max(vectors / 2, 0.7) +
-         vectors * (double(k) * packing + double(m) * storing);
-}
 
 // The addend, or a copy of it in `sums` if its rows are not contiguous.
 template <class T>
@@ -182,20 +80,14 @@ void multiply_part(const Product<T>& p, int64_t row, int64_t column, int64_t m, 
   }
 }
 
-// A weight's gradient is small but deep, and each thread has just made its own rows of the factors.
-// Likewise in `x @ w` with a small batch, each has just updated its own rows of w. So threads take
-// whole blocks along k. Adding those in order gives the same bits as one pass.
+// Threads take whole blocks along k. Adding those in order gives the same bits as one pass.
 template <class T>
-bool try_sharing_depth(const Product<T>& p) {
-  const int64_t depth = block_depth(p.k), parts = ceil_div(p.k, std::max<int64_t>(depth, 1)),
-                threads = host.num_threads();
-  const bool has_rows_along_k = (p.a.column_stride != 1 || 2 * p.m <= p.n) && p.b.row_stride != 1;
-  if (!has_rows_along_k || p.k <= std::max({kDepth, p.m, p.n}) || threads == 1 ||
-      (parts % threads && parts < 4 * threads) || parts * p.m * p.n > (1 << 20) ||
-      p.m * p.n < 256 || suits_dots(p.n, p.k, p.a, p.b)) {
-    return false;
-  }
-  const int64_t size = round_up(p.m * p.n, 16);
+void multiply_sharing_depth(const Product<T>& p) {
+  // In elements. No two parts' sums share a cache line, nor two bands of a column-major float32 C.
+  constexpr int64_t kLine = 16;
+  constexpr int64_t kBandElements = 2048;  // Added up and delivered while still in the L1 cache.
+  const int64_t depth = block_depth(p.k), parts = ceil_div(p.k, depth),
+                size = round_up(p.m * p.n, kLine);
   const Scratch<T> sums(parts * size);
   parallel_tasks(parts, [&](int64_t part) {
     const int64_t step = part * depth, steps = std::min(depth, p.k - step);
@@ -206,7 +98,7 @@ bool try_sharing_depth(const Product<T>& p) {
                              addend);
     multiply(p.m, p.n, steps, a, p.b.at(step, 0), c, addend);
   });
-  const int64_t band = std::max<int64_t>(2048 / p.n, p.c.column_stride == 1 ? 1 : 16);
+  const int64_t band = std::max<int64_t>(kBandElements / p.n, p.c.column_stride == 1 ? 1 : kLine);
   parallel_for(ceil_div(p.m, band), band * p.n * (parts + (p.epilogue ? p.epilogue->cost : 1)),
                [&](int64_t begin, int64_t end) {
                  for (int64_t row = begin * band; row < end * band; row += band) {
@@ -216,54 +108,6 @@ bool try_sharing_depth(const Product<T>& p) {
                    deliver(p, row, 0, rows, p.n, Block::of(total, p.n));
                  }
                });
-  return true;
-}
-
-// Blocks of C. An element's value does not depend on the cuts, so they may follow the threads.
-struct Grid {
-  int64_t down = 1, across = 1;
-};
-
-// The `index`-th of `parts` nearly equal ranges of whole units: its start and its length.
-std::pair<int64_t, int64_t> cut(int64_t size, int64_t unit, int64_t parts, int64_t index) {
-  const int64_t units = ceil_div(size, unit), start = units * index / parts * unit;
-  return {start, std::min(units * (index + 1) / parts * unit, size) - start};
-}
-
-template <class T>
-Grid choose_grid(const Product<T>& p, int64_t batch) {
-  constexpr int64_t kWidth = kPanelWidth<T>, kTaskWork = 1 << 17;
-  // Dot products fill their lanes, but load a vector for every multiplication.
-  const int64_t lanes =
-      suits_dots(p.n, p.k, p.a, p.b) ? 3 * p.n : std::max<int64_t>(p.n, kLanes<T>);
-  const int64_t work = p.m * lanes * std::max<int64_t>(p.k, 8);
-  if (work < 2 * kTaskWork) return {};
-
-  const bool buffered = !p.c.data || p.c.column_stride != 1;
-  const int64_t panels = ceil_div(p.n, kWidth),
-                fewest_across = ceil_div(p.n, block_columns<T>(p.k));
-  const int64_t threads = ceil_div(std::min<int64_t>(host.num_threads(), work / kTaskWork), batch);
-  // Cutting the rows makes each task pack B again. It is still preferred while C is the larger,
-  // because the next kernel cuts C by rows too, and then finds its part in its own cache.
-  const bool packs = !p.is_packed && !reads_in_place(p.m, p.n, p.k, p.b);
-  const double repacking = packs ? (p.m > std::min(p.n, p.k) ? 8 : 48) : 0;
-  Grid best;
-  double least = 1e300;
-  for (int64_t sideways = 1; sideways <= std::min(threads, panels); ++sideways) {
-    // The slowest thread's rows, with the packing counted as rows, times its columns.
-    const int64_t down = ceil_div(threads, sideways);
-    const double rows = double(std::max<int64_t>(ceil_div(p.m, down), 4));
-    const double time = (rows + repacking) *
-                        double(std::min(ceil_div(panels, sideways) * kWidth, p.n)) *
-                        (sideways > 1 ? 1.02 : 1);
-    if (time >= least) continue;
-    least = time;
-    best = {down, std::min(round_up(fewest_across, sideways), panels)};
-  }
-  if (buffered)
-    best.down *= ceil_div(ceil_div(p.m, best.down) * ceil_div(p.n, best.across), 128 << 10);
-  best.down = std::min(best.down, ceil_div(p.m, 2));
-  return best;
 }
 
 Block block_of(const View& view, int ndim) {
@@ -303,14 +147,11 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
       for (const View* view : views) first.extras.push_back(block_of(*view, ndim));
     }
   }
-  const bool flips =
-      !first.is_packed && cost(first.n, first.m, first.k, first.b.transposed(),
-                               first.a.transposed(), first.c.transposed()) <
-                              0.95 * cost(first.m, first.n, first.k, first.a, first.b, first.c);
+  const bool flips = is_cheaper_transposed(first);
   if (flips) first.transpose();
 
   const int64_t batch = ndim == 2 ? 1 : out.shape.first(ndim - 2).product();
-  if (batch == 1 && first.k > kDepth && try_sharing_depth(first)) return;
+  if (batch == 1 && should_share_depth(first)) return multiply_sharing_depth(first);
   const Grid grid = choose_grid(first, batch);
   if (batch == 1 && grid.down * grid.across == 1) {
     return multiply_part(first, 0, 0, first.m, first.n);
@@ -339,7 +180,7 @@ void matmul(const kernel::Matmul& attributes, Views inputs, Views outputs) {
       for (size_t i = 0; i < p.extras.size(); ++i) {
         p.extras[i] = p.extras[i].shifted(batches.offset(3 + i, item));
       }
-      const auto [row, rows] = cut(p.m, 2, down, task / across % down);
+      const auto [row, rows] = cut(p.m, kRowUnit, down, task / across % down);
       const auto [column, columns] = cut(p.n, kPanelWidth<T>, across, task % across);
       multiply_part(p, row, column, rows, columns);
     }
