@@ -1,4 +1,4 @@
-"""The C++ layers include one another in one direction only."""
+"""The C++ layers include one another in one direction only, and only one knows the system."""
 
 import graphlib
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 SOURCES = Path(__file__).parents[1] / "csrc"
-MAY_INCLUDE = {
+MAY_INCLUDE = {  # Besides its own folder and system/.
+    "system": set(),
     "core": set(),
     "cpu": {"core"},
     "cuda": {"core"},
@@ -53,7 +54,7 @@ def test_includes_point_one_way():
         (file, name)
         for file, names in OURS.items()
         for name in names
-        if layer(name) not in {layer(file), *MAY_INCLUDE[layer(file)]}
+        if layer(name) not in {layer(file), "system", *MAY_INCLUDE[layer(file)]}
     ] == []
 
 
@@ -68,3 +69,38 @@ def test_no_header_comes_back_to_itself():
 def test_a_library_is_seen_by_one_folder(headers, folder):
     users = [f for f, names in INCLUDES.items() if any(re.match(f"<({headers})", n) for n in names)]
     assert users and [file for file in users if not file.startswith(folder)] == []
+
+
+# Of the headers with a suffix, these are the same on every system.
+PORTABLE_HEADERS = r"<(pybind11/|xsimd/|(Python|structmember|omp|cuda|nvrtc|cublasLt|cudnn\w*)\.h)"
+# Standard headers and Python's declare some of the system's functions, so those are named too.
+SYSTEM_CALLS = (
+    r"(?<![\w.>])(?<!\w::)((posix|pthread|sched)_\w+|dl(open|sym|addr|error)|mmap|munmap|madvise"
+    r"|sysconf|[gs]etrlimit|fork|getpid|sigaction|u?sleep|access|mkstemp|aligned_alloc|alloca)\("
+)
+EXTENSIONS = r"\b__(?!VA_)\w+|\b(gnu|clang|abi)::|\basm\b|\b_Pragma|#\s*pragma (?!once|omp)\w+"
+INTRINSICS = r"\b(_mm\w+|__m(\d|mask)\w+|__(AVX|SSE|FMA|F16C|x86_64|aarch64)\w+)"
+# The GPU's kernels have one compiler, on every system.
+OUTSIDE_SYSTEM = [file for file in INCLUDES if not file.startswith(("system/", "cuda/kernels/"))]
+
+
+def test_only_system_includes_its_headers():
+    assert [
+        (file, name)
+        for file in OUTSIDE_SYSTEM
+        for name in INCLUDES[file]
+        if name[0] == "<" and "." in name and not re.match(PORTABLE_HEADERS, name)
+    ] == []
+
+
+def unportable_words(file):
+    code = re.sub(r"""//.*|'\\?.'|"(\\.|[^"\\\n])*\"""", "", (SOURCES / file).read_text())
+    if file.startswith("cpu/kernels/"):
+        code = re.sub(INTRINSICS, "", code)
+    return [found[0] for found in re.finditer(f"{SYSTEM_CALLS}|{EXTENSIONS}|{INTRINSICS}", code)]
+
+
+def test_only_system_calls_it_or_extends_the_language():
+    assert {"mmap(", "pthread_atfork("} <= set(unportable_words("system/linux.cpp"))
+    assert {"gnu::", "__builtin_prefetch"} <= set(unportable_words("system/compiler.h"))
+    assert [(file, word) for file in OUTSIDE_SYSTEM for word in unportable_words(file)] == []
