@@ -16,6 +16,7 @@ BUILD_ENV := PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(VENV))/head
 BUILD_WHEEL := $(BUILD_ENV) $(BIN)/python tools/build_wheel.py
 INSTALL_WHEEL := $(PIP_INSTALL) --compile --no-deps --force-reinstall
 INSTALL_NEEDS_OF := $(PIP_INSTALL) --no-build-isolation --only-deps
+PARALLEL_PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal
 
 .PHONY: demo wheel test test-extras test-peers lint format stubs bench clean
 
@@ -25,10 +26,10 @@ demo: $(VENV)/.demo-package
 wheel: build/wheel
 
 test: $(VENV)/.package $(VENV)/.group-test
-	$(BIN)/python -m pytest -n auto --ignore tests/extras --ignore tests/peers
+	$(PARALLEL_PYTEST) --ignore tests/extras --ignore tests/peers
 
 test-extras: $(VENV)/.package $(VENV)/.extras $(VENV)/.group-test $(VENV)/.group-test-extras
-	$(BIN)/python -m pytest -n auto tests/extras
+	$(PARALLEL_PYTEST) tests/extras
 
 test-peers: $(VENV)/.package $(VENV)/.extras $(VENV)/.group-test $(VENV)/.group-peers
 	$(BIN)/python -m pytest tests/peers

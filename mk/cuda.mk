@@ -13,7 +13,7 @@ $(VENV)/.cuda: $(VENV)/.build-tools $(VENV)/.group-cuda-build
 
 # Needs no GPU.
 test-cuda: cuda-package
-	TG_TEST_GPU=stand-in $(BIN)/python -m pytest -n auto --dist worksteal tests/cuda
+	TG_TEST_GPU=stand-in $(PARALLEL_PYTEST) tests/cuda
 	$(BIN)/python tests/cuda/compile_with_nvrtc.py
 
 SANITIZER ?= $(VENV)/lib/python3*/site-packages/nvidia/cu13/bin/compute-sanitizer

@@ -9,7 +9,7 @@ RELEASE_PARTS := test-long test-wheels test-git-installs test-without-avx test-a
 test-release: $(RELEASE_PARTS)
 
 test-long: $(VENV)/.package $(VENV)/.group-test
-	TG_TEST_PROFILE=thorough $(BIN)/python -m pytest -n auto tests/robustness
+	TG_TEST_PROFILE=thorough $(PARALLEL_PYTEST) tests/robustness
 
 test-wheels: $(VENV)/.group-build
 	$(RELEASE_ENV) tools/release/installs.sh wheel $(RELEASE_PYTHONS)

@@ -43,5 +43,5 @@ build-sanitize: $(VENV)/.build-tools
 
 # A report goes straight to descriptor 2, which pytest must therefore leave alone.
 test-sanitize: build-sanitize $(VENV)/.group-test
-	$(SANITIZE_ENV) $(BIN)/python -m pytest -n auto --capture=sys $(SANITIZE_TESTS) \
+	$(SANITIZE_ENV) $(PARALLEL_PYTEST) --capture=sys $(SANITIZE_TESTS) \
 	  $(addprefix --deselect tests/,$(NOT_SANITIZED))

@@ -1,5 +1,6 @@
 """Settings and fixtures that every test shares."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,20 @@ _common = {"deadline": None, "database": None, "suppress_health_check": list(Hea
 settings.register_profile("quick", max_examples=30, derandomize=True, **_common)
 settings.register_profile("thorough", max_examples=400, derandomize=False, **_common)
 settings.load_profile(os.environ.get("TG_TEST_PROFILE", "quick"))
+
+# NumPy's threads would spin on cores that other tests need. It reads this when it is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The cases live to the end, so the garbage collector need not walk them again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The benchmark's contestants do the same work: ours agrees with NumPy's hand-derived steps."""
 
+import functools
 import math
 import sys
 from dataclasses import replace
@@ -21,8 +22,9 @@ def job(name, workload):
     return contestants.load(name, tg.get_num_threads()).job(workload)
 
 
-def ours_and_numpys(workload, ours=contestants.EAGER):
-    return job(ours, workload), job("numpy", workload)
+@functools.cache
+def numpys_losses(workload):
+    return first_losses(job("numpy", workload))
 
 
 def shrunk(name, seed):
@@ -34,7 +36,8 @@ def shrunk(name, seed):
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("contestant", contestants.OURS)
 def test_losses_agree_with_numpy(contestant, name, seed):
-    ours, numpys = map(first_losses, ours_and_numpys(shrunk(name, seed), contestant))
+    workload = shrunk(name, seed)
+    ours, numpys = first_losses(job(contestant, workload)), numpys_losses(workload)
     assert agree(ours, numpys), (ours, numpys)
     # The last batch is the first again: a step that updated nothing would not have agreed.
     assert not agree([*numpys[:-1], numpys[0]], numpys)
@@ -45,7 +48,7 @@ def test_losses_agree_with_numpy(contestant, name, seed):
 @pytest.mark.parametrize("contestant", contestants.OURS)
 def test_inference_agrees_with_numpy(contestant, name, batch):
     workload = workloads.Inference(replace(shrunk(name, seed=1), batch=batch))
-    ours, numpys = map(first_losses, ours_and_numpys(workload, contestant))
+    ours, numpys = first_losses(job(contestant, workload)), numpys_losses(workload)
     assert agree(ours, numpys), (ours, numpys)
 
 
@@ -60,7 +63,7 @@ def test_changing_shapes_never_hit_and_agree_with_eager(workload):
 
 @pytest.mark.parametrize("workload", [Add(), *matmuls([37], seed=1)], ids=str)
 def test_single_ops_agree_with_numpy(workload):
-    ours, numpys = ours_and_numpys(workload)
+    ours, numpys = job(contestants.EAGER, workload), job("numpy", workload)
     assert agree([ours(2)], [numpys(2)])
 
 

@@ -32,6 +32,12 @@ WIDENED = Temporaries(1.25, "16-bit operands are converted to float32 first", HA
 SCATTERS = Temporaries(0.3, "a 16-bit gradient is added up in float32", HALVES, forward=False)
 
 
+@st.composite
+def _calls(draw, inputs, scales):
+    scale = draw(st.sampled_from(scales))
+    return inputs(Sampler(lambda low, high: draw(st.integers(low, high)), scale))
+
+
 @dataclass(frozen=True)
 class Op:
     id: str  # the op's name, then "/variant" if it has several records
@@ -55,12 +61,7 @@ class Op:
         return self.id.partition("/")[0]
 
     def strategy(self, scales=SMALL_SCALES):
-        @st.composite
-        def calls(draw):
-            scale = draw(st.sampled_from(scales))
-            return self.inputs(Sampler(lambda low, high: draw(st.integers(low, high)), scale))
-
-        return calls()
+        return _calls(self.inputs, scales)
 
     def samples(self, scale, count):
         """Seeded calls: `count` of them, or more under a longer hypothesis profile."""

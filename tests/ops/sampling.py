@@ -1,5 +1,6 @@
 """Draws the arguments of one call, for hypothesis or from a plain seed."""
 
+import functools
 import math
 from dataclasses import dataclass
 from enum import Enum
@@ -41,6 +42,18 @@ PROBABILITY = Domain(0.05, 0.95)
 SPARSE = Domain(-3, 3, zeros=0.5)
 
 
+@functools.lru_cache(maxsize=16)  # A test takes the same operands in several dtypes and layouts.
+def _drawn(count, domain, seed):
+    rng = np.random.default_rng(seed)
+    # One value in each of `count` equal bins: finite differences never step across a tie.
+    fractions = (rng.permutation(count) + rng.uniform(0.2, 0.8, count)) / count
+    values = domain.low + (domain.high - domain.low) * fractions
+    values += np.copysign(domain.gap, values)
+    if domain.zeros:
+        values[rng.random(count) < domain.zeros] = 0
+    return values
+
+
 @dataclass(frozen=True)
 class Operand:
     """A tensor argument that takes the dtype under test. A constant one gets no gradient."""
@@ -52,13 +65,8 @@ class Operand:
 
     def values(self, dtype):
         """Values that `dtype` holds exactly; floating ones are returned as float64."""
-        rng, domain, count = np.random.default_rng(self.seed), self.domain, math.prod(self.shape)
-        # One value in each of `count` equal bins: finite differences never step across a tie.
-        fractions = (rng.permutation(count) + rng.uniform(0.2, 0.8, count)) / count
-        values = domain.low + (domain.high - domain.low) * fractions
-        values += np.copysign(domain.gap, values)
-        if domain.zeros:
-            values[rng.random(count) < domain.zeros] = 0
+        domain = self.domain
+        values = _drawn(math.prod(self.shape), domain, self.seed).copy()
         if dtype == "bool":
             values = (values > 0) | (domain.gap > 0)
         elif "int" in dtype:

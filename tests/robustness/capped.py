@@ -7,11 +7,12 @@ import re
 import reprlib
 import resource
 import signal
-import tempfile
 import traceback
 from pathlib import Path
 
 from hypothesis import Phase, settings
+
+from tinygrad_like import _C
 
 # The report names the case, and each attempt to shrink a hang would take seconds.
 unshrunk = settings(phases=[Phase.generate])
@@ -31,8 +32,10 @@ def assert_survives(check, cases, *, seconds, megabytes):
     """`check` must return for each case within `seconds` of processor time."""
     progress = memoryview(mmap.mmap(-1, 8)).cast("q")
     failures = []
+    _C.empty_cache()  # What earlier tests left would slow the fork, and add to the child's room.
     while progress[0] < len(cases) and len(failures) < 10:
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
+        # The log is emptied for every case, and a file on a disk would wait for its journal.
+        with open(os.memfd_create("log"), "w+", errors="replace") as log:
             if (child := os.fork()) == 0:
                 _work(check, cases, progress, log, seconds, megabytes)
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

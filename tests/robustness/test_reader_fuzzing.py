@@ -42,6 +42,7 @@ def idx(shape, values):
 def check_idx_files(files, path):
     def check(case):
         ndim, data = case
+        path.unlink(missing_ok=True)  # Overwriting a file waits for the disk.
         path.write_bytes(data)
         with contextlib.suppress(DatasetError):
             x = read_idx(str(path), ndim)

@@ -66,6 +66,7 @@ def test_a_header_size_that_looks_like_a_pickle():
 @pytest.fixture(params=["file object", "path"])
 def load(request, tmp_path):
     def from_path(data):
+        (tmp_path / "file").unlink(missing_ok=True)  # Overwriting a file waits for the disk.
         (tmp_path / "file").write_bytes(data)
         return tg.load(tmp_path / "file")
 
