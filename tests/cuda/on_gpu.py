@@ -51,13 +51,13 @@ def on_gpu():
         yield
 
 
-def assert_like_cpu(scenario, tolerance=1e-5, wraps=(eager, tg.jit)):
+def assert_like_cpu(scenario, tolerance=1e-5, wraps=(eager, tg.jit), slack=0.0):
     """`scenario(jit)` yields the same on the GPU, eagerly and under the jit, as on the CPU."""
     expected = observe(scenario, eager)
     assert expected, "the scenario saw nothing"
     for wrap in wraps:
         with on_gpu(), counting() as counts:
-            assert_same(observe(scenario, wrap), expected, tolerance)
+            assert_same(observe(scenario, wrap), expected, tolerance, slack)
         assert counts["launches"] + counts["library_calls"] > 0
     return counts
 

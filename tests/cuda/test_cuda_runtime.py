@@ -202,8 +202,9 @@ def test_cudnns_attention(is_causal):
             shapes = (1, 128, 2, 24), (1, 2, 256, 16), (1, 1, 256, 16)
             yield function(*(tg.randn(shape).half().requires_grad_() for shape in shapes))
 
-    # Two calls step by step, and two in the graph.
-    assert assert_like_cpu(scenario, tolerance=4e-3, wraps=[tg.jit])["library_calls"] >= 4
+    # Its backward pass subtracts terms of order 1 that come from the float16 output.
+    counts = assert_like_cpu(scenario, 4e-3, wraps=[tg.jit], slack=tg.finfo(tg.float16).eps)
+    assert counts["library_calls"] >= 4  # Two calls step by step, and two in the graph.
 
 
 def test_long_sums_scans_and_sorts():

@@ -25,12 +25,12 @@ def snapshot(value):
     return [np.array(value) if isinstance(value, float | np.ndarray) else value]
 
 
-def assert_same(actual, expected, tolerance=1e-5):
+def assert_same(actual, expected, tolerance=1e-5, slack=0.0):
     """Compares two snapshots."""
     assert len(actual) == len(expected)
     for index, (a, e) in enumerate(zip(actual, expected, strict=True)):
         if isinstance(e, np.ndarray):
-            assert_close(a, e, tolerance if e.dtype.kind == "f" else 0, f"item {index}")
+            assert_close(a, e, tolerance if e.dtype.kind == "f" else 0, f"item {index}", slack)
         else:
             assert a == e, f"item {index}"
 

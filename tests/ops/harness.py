@@ -159,11 +159,11 @@ def quiet_numpy():
         yield
 
 
-def assert_close(actual, expected, tolerance, context=""):
+def assert_close(actual, expected, tolerance, context="", slack=0.0):
     """Equal to within `tolerance` of each value plus that of a typical value.
 
     A few values, or ones that all vanish, may be small only because operands of order 1 cancelled.
-    Those alone are also allowed the rounding of such operands.
+    Those alone are also allowed the rounding of such operands. `slack` is allowed everywhere.
     """
     assert actual.shape == expected.shape, f"shape {actual.shape}, not {expected.shape}: {context}"
     if np.array_equal(actual, expected):
@@ -172,7 +172,7 @@ def assert_close(actual, expected, tolerance, context=""):
     typical = magnitudes.mean() if magnitudes.size else 0.0
     rounding = min(tolerance / 5, OPERAND_ROUNDING)
     may_have_cancelled = magnitudes.size < 16 or typical < rounding
-    atol = max(tolerance * typical, rounding if may_have_cancelled else 0)
+    atol = max(tolerance * typical, rounding if may_have_cancelled else 0, slack)
     if not np.allclose(actual, expected, tolerance, atol, equal_nan=True):
         np.testing.assert_allclose(actual, expected, tolerance, atol, err_msg=str(context))
 
