@@ -71,10 +71,10 @@ def embedding(tg, rng, scale):
 MODELS = {model.__name__: model for model in (vae, resnet, gru, embedding)}
 
 
-def training_step(tg, name, scale, jitted):
+def step_and_batch(tg, make_model, scale):
     """A step of Adam from weights that are the same in both libraries."""
     rng = np.random.default_rng(0)
-    layers, loss_of, arrays = MODELS[name](tg, rng, scale)
+    layers, loss_of, arrays = make_model(tg, rng, scale)
     model, batch = tg.nn.ModuleList(layers), [tg.tensor(array) for array in arrays]
     for parameter in model.parameters():
         spread = parameter[0].numel() ** -0.5
@@ -93,5 +93,10 @@ def training_step(tg, name, scale, jitted):
         optimizer.step()
         return loss.detach()
 
+    return step, batch
+
+
+def training_step(tg, name, scale, jitted):
+    step, batch = step_and_batch(tg, MODELS[name], scale)
     run = tg.jit(step) if jitted else step
     return lambda: run(*batch)
