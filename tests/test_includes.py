@@ -104,3 +104,14 @@ def test_only_system_calls_it_or_extends_the_language():
     assert {"mmap(", "pthread_atfork("} <= set(unportable_words("system/linux.cpp"))
     assert {"gnu::", "__builtin_prefetch"} <= set(unportable_words("system/compiler.h"))
     assert [(file, word) for file in OUTSIDE_SYSTEM for word in unportable_words(file)] == []
+
+
+@pytest.mark.parametrize(
+    ("word", "files"),
+    [
+        (r"\bhidden_layout\b", {"core/tensor.h", "autograd/layout.h"}),
+        ("autocast::dtypes", {"bindings/autocast.cpp"}),
+    ],
+)
+def test_a_decision_is_made_in_one_place(word, files):
+    assert {file for file in INCLUDES if re.search(word, (SOURCES / file).read_text())} == files

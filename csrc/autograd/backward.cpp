@@ -375,12 +375,12 @@ struct ExclusiveCommit {
 
 bool can_add_in_place(const Tensor& total) {
   return !grad_enabled && !total->node && !total.view().storage->read_only &&
-         (total->hidden_layout || !total.view().may_repeat_elements());
+         !looks_expanded(total);
 }
 
 // A `.grad` shares memory with nothing, and lies as its tensor does.
 Tensor as_own_gradient(Tensor gradient, const Tensor& tensor) {
-  const bool fits = is_exclusive(gradient) && !gradient->hidden_layout &&
+  const bool fits = is_exclusive(gradient) && !has_hidden_layout(gradient) &&
                     gradient.view().has_strides(tensor.strides());
   return fits ? std::move(gradient) : gradient_math::copy_like(gradient, tensor);
 }

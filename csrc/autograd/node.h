@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "autograd/checkpoint.h"
+#include "autograd/layout.h"
 #include "core/batch.h"
 #include "core/tensor.h"
 
@@ -123,7 +124,7 @@ inline Edge edge_of(const Tensor& tensor) {
 // The same memory, outside any graph.
 inline Tensor alias(const Tensor& tensor) {
   Tensor result(tensor.view());
-  result->hidden_layout = tensor->hidden_layout;
+  inherit_layout(result, tensor);
   return result;
 }
 

@@ -146,7 +146,7 @@ void set_data(const Tensor& tensor, const Tensor& source) {
   tensor->view = view;
   tensor->is_shared = source->is_shared = true;
   tensor->base = {};
-  tensor->hidden_layout = false;
+  show_layout(tensor);
   ++tensor->rebinds;
   if (node && !same_kind) {
     auto hooks = std::exchange(node->hooks, {});

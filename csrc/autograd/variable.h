@@ -2,7 +2,6 @@
 #pragma once
 
 #include "autograd/node.h"
-#include "autograd/sharing.h"
 
 namespace tg {
 

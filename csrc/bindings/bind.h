@@ -23,6 +23,7 @@ void bind_custom_functions(pybind11::module_& module);
 void bind_transforms(pybind11::module_& module);
 void bind_exchange(pybind11::module_& module);
 void bind_optimizer(pybind11::module_& module);
+void bind_autocast(pybind11::module_& module);
 void bind_mode(pybind11::module_& module);
 void bind_jit(pybind11::module_& module);
 void bind_listening(pybind11::module_& module);

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "bindings/autocast.h"
+
 namespace tg::python {
 namespace {
 
@@ -19,6 +21,7 @@ struct Binding {
   size_t positional = 0;  // How many may be given by position.
   bool is_variadic = false, is_op = false;
   Invoker invoker;
+  Precision precision = precision_of(name);
 };
 
 struct FunctionObject {
@@ -77,6 +80,11 @@ PyObject* call(PyObject* self, PyObject* const* given, size_t flagged_count, PyO
         fail(Fault::Type, binding.name, "() is missing the argument '", binding.parameters[i].name,
              "'");
       }
+    }
+    std::vector<py::object> converted;
+    if (binding.precision != Precision::AsGiven && autocast::is_used) [[unlikely]] {
+      for (PyObject*& value : std::span(values, total))
+        value = converted.emplace_back(autocasted(binding.precision, py::handle(value))).ptr();
     }
     Arguments arguments{values};
     try {

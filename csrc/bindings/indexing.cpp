@@ -140,8 +140,7 @@ void def_writing(const std::string& name, const std::string& parameters,
   def_pointer({name + "_", parameters, doc + " In place.", kMethod}, write);
   define({name, parameters, doc + " On a copy."}, annotations_of(write),
          [write](Arguments& arguments) {
-           const py::object copy =
-               to_object(ops::as_if_contiguous(ops::clone(to_tensor(arguments.next()))));
+           const py::object copy = to_object(hide_layout(ops::clone(to_tensor(arguments.next()))));
            arguments.taken = 0;
            arguments.values[0] = copy.ptr();
            return wrap(call_with(write, arguments));

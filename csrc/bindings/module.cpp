@@ -59,6 +59,7 @@ PYBIND11_MODULE(_C, module) {
   bind_transforms(module);
   bind_exchange(module);
   bind_optimizer(module);
+  bind_autocast(module);
   bind_mode(module);
   bind_jit(module);
   bind_listening(module);

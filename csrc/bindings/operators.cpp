@@ -1,4 +1,5 @@
 // Python's operators on tensors.
+#include "bindings/autocast.h"
 #include "bindings/bind.h"
 #include "bindings/formulas.h"
 #include "bindings/tensor_object.h"
@@ -42,7 +43,10 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
 }
 
 PyObject* matmul(PyObject* left, PyObject* right) {
-  return with_operands(left, right, [](Inputs both) { return ops::matmul(both[0], both[1]); });
+  return with_operands(left, right, [](Inputs both) {
+    if (!autocast::is_used) return ops::matmul(both[0], both[1]);
+    return ops::matmul(autocasted(Precision::Half, both[0]), autocasted(Precision::Half, both[1]));
+  });
 }
 
 template <const Elementwise& kOp>

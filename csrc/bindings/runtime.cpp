@@ -2,7 +2,6 @@
 #include <pybind11/stl.h>
 
 #include "autograd/apply.h"
-#include "autograd/autocast.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "core/exit.h"
@@ -39,10 +38,6 @@ bool set_profiling(py::dict record, bool enabled) {
   return true;
 }
 
-py::object autocast_object(std::optional<DType> dtype) {
-  return dtype ? borrow(dtype_object(*dtype)) : py::none();
-}
-
 }  // namespace
 
 void bind_runtime(py::module_& module) {
@@ -76,20 +71,6 @@ void bind_runtime(py::module_& module) {
              "Makes the n-th next allocation of a tensor, an arena or a large scratch block fail, "
              "for tests; 0 makes none fail. Returns what was left of the last count, so 0 if that "
              "allocation was reached.");
-  def_internal(
-      module, "set_autocast", "device_type, dtype",
-      [](Device device, std::optional<DType> dtype) {
-        if (dtype && !is_half(*dtype))
-          fail(Fault::DType, "autocast: needs float16 or bfloat16, got ", *dtype);
-        autocast::is_used |= dtype.has_value();
-        return autocast_object(std::exchange(autocast::dtypes[int(device.type)], dtype));
-      },
-      "Sets the half float of this thread's products on a type of device, or None; returns the one "
-      "before.");
-  def_internal(
-      module, "get_autocast", "device_type",
-      [](Device device) { return autocast_object(autocast::dtypes[int(device.type)]); },
-      "What set_autocast set.");
   module.def("set_profiling", set_profiling, py::arg("record"), py::arg("enabled"),
              "Starts or stops timing kernels, and returns the setting before. At the stop, "
              "record['events'] gets (name, shapes, start ns, duration ns, worker, flops, bytes) "

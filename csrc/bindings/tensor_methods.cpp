@@ -86,8 +86,7 @@ void bind_tensor_methods() {
   def(
       "data_ptr", "input", [](Self x) { return int64_t(address_of(shown(x), true)); },
       "The address of the first element.", kMethod);
-  def(
-      "is_contiguous", "input", [](Self x) { return x->hidden_layout || x.view().is_contiguous(); },
+  def("is_contiguous", "input", looks_contiguous,
       "Whether the elements lie in memory in row-major order, without gaps.", kMethod);
   def(
       "is_floating_point", "input", [](Self x) { return is_float(x.dtype()); },

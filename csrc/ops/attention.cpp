@@ -77,8 +77,8 @@ struct Attention {
     const int last = query.ndim() - 1;
     const Dims shape = query.shape().with(last, in[2].size(-1));
     // PyTorch's result follows the query's layout in just this case, and users' views rely on it.
-    const bool follows =
-        has_four_axes && !query->hidden_layout && attributes.dropout == 0 && shape == query.shape();
+    const bool follows = has_four_axes && !has_hidden_layout(query) && attributes.dropout == 0 &&
+                         shape == query.shape();
     Tensors outputs{follows ? empty_heads_like(query, shape) : query.new_empty(shape),
                     query.new_empty(shape.with(last, 2), compute_type(query.dtype()))};
     submit(attributes,
@@ -108,11 +108,6 @@ struct Attention {
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
                  const OptionalTensor& mask, double dropout, bool is_causal,
                  std::optional<double> scale, bool shares_heads) {
-  if (would_lower({query, key, value, mask})) {
-    return attention(lowered(query), lowered(key), lowered(value), lowered(mask), dropout,
-                     is_causal, scale, shares_heads);
-  }
-  const autocast::Pause same_precision;
   const char* op = Attention::name;
   const DType dtype = common_float_type(
                   op,

@@ -1,5 +1,6 @@
 #include "ops/channels_last.h"
 
+#include "autograd/layout.h"
 #include "ops/copy.h"
 
 namespace tg::ops {
@@ -19,16 +20,15 @@ Tensor channels_last(const Tensor& x, DType dtype) {
 
 Tensor empty_channels_last(const Tensor& like, const Dims& shape, DType dtype) {
   checked_numel(shape);
-  return as_if_contiguous(
-      Tensor::empty(shape, channels_last_strides(shape), dtype, like.backend()));
+  return hide_layout(Tensor::empty(shape, channels_last_strides(shape), dtype, like.backend()));
 }
 
 Tensor laid_out_for(const Tensor& input, Tensor result) {
   const View& view = input.view();
-  if (input.ndim() == 4 && !input->hidden_layout && !view.is_contiguous() &&
+  if (input.ndim() == 4 && !has_hidden_layout(input) && !view.is_contiguous() &&
       view.restrided(view.shape, strides_like(view.shape, view.strides))
           .has_strides(channels_last_strides(view.shape))) {
-    result->hidden_layout = false;
+    show_layout(result);
   }
   return result;
 }

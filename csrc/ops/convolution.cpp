@@ -115,8 +115,6 @@ void check_shapes(const char* op, const Tensor& x, const Tensor& weight, const T
 
 Tensor conv2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Dims& stride,
               const Dims& padding, const Dims& dilation, int64_t groups) {
-  if (would_lower({x, weight, bias}))
-    return conv2d(lowered(x), lowered(weight), lowered(bias), stride, padding, dilation, groups);
   const char* op = "conv2d";
   check_shapes(op, x, weight, bias, groups, false);
   const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);
@@ -133,10 +131,6 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
                         const Dims& stride, const Dims& padding, const Dims& output_padding,
                         int64_t groups, const Dims& dilation) {
-  if (would_lower({x, weight, bias})) {
-    return conv_transpose2d(lowered(x), lowered(weight), lowered(bias), stride, padding,
-                            output_padding, groups, dilation);
-  }
   const char* op = "conv_transpose2d";
   check_shapes(op, x, weight, bias, groups, true);
   const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);

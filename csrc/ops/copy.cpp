@@ -91,11 +91,6 @@ Tensor contiguous(const Tensor& x) {
   return packed(x, x.dtype());
 }
 
-Tensor as_if_contiguous(Tensor result) {
-  result->hidden_layout = !result.view().is_contiguous();
-  return result;
-}
-
 Tensor without_repeats(const Tensor& x) {
   Dims distinct = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) {
@@ -107,7 +102,7 @@ Tensor without_repeats(const Tensor& x) {
 Tensor compact_copy(const Tensor& x) {
   const Tensor distinct = without_repeats(x), values = x.new_empty(distinct.shape());
   submit_copy(distinct.view(), values.view());
-  return as_if_contiguous(Tensor(values.view().broadcast_to(x.shape())));
+  return hide_layout(Tensor(values.view().broadcast_to(x.shape())));
 }
 
 Tensor to_operand_type(const Tensor& x, DType dtype) {

@@ -16,8 +16,6 @@ Tensor to(const Tensor& x, Backend& backend);
 Tensor contiguous(const Tensor& x);
 // Contiguous and of this dtype, as most fused kernels want their inputs. Null stays null.
 Tensor packed(const Tensor& x, DType dtype);
-// For a new result that PyTorch would have made contiguous: hides its layout.
-Tensor as_if_contiguous(Tensor result);
 // A copy of an expanded tensor that looks contiguous, but is filled only when that would show.
 Tensor compact_copy(const Tensor& x);
 // The elements of an expanded tensor once each, outside any graph: its repeated axes get size 1.

@@ -46,7 +46,7 @@ double largest_magnitude(const Tensor& tensor) {
 
 Tensor copy_like(const Tensor& gradient, const Tensor& model) {
   const Dims& shape = gradient.shape();
-  const bool follows = !model->hidden_layout && model.shape() == shape;
+  const bool follows = !has_hidden_layout(model) && model.shape() == shape;
   return ops::relaid(gradient,
                      follows ? strides_like(shape, model.strides()) : contiguous_strides(shape),
                      gradient.dtype());

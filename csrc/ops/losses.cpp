@@ -2,9 +2,9 @@
 #include "ops/losses.h"
 
 #include "autograd/apply.h"
+#include "ops/copy.h"
 #include "ops/elementwise.h"
 #include "ops/map.h"
-#include "ops/precision.h"
 #include "ops/reduce.h"
 
 namespace tg::ops {
@@ -76,7 +76,7 @@ struct MeanSquaredError {
 
 Tensor mean_squared_error(const Tensor& x, const Tensor& target) {
   require_same_shape(MeanSquaredError::name, x, target);
-  return apply(MeanSquaredError{}, {to(x, steadied(x, x.dtype())), target});
+  return apply(MeanSquaredError{}, {x, target});
 }
 
 void require_same_shape(std::string_view op, const Tensor& x, const Tensor& target) {

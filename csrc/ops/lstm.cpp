@@ -1,7 +1,6 @@
 #include "ops/lstm.h"
 
 #include "autograd/apply.h"
-#include "autograd/autocast.h"
 #include "core/submit.h"
 #include "ops/arrange.h"
 #include "ops/copy.h"
@@ -88,7 +87,6 @@ Tensors lstm(const Tensor& x, const Tensor& h0, const Tensor& c0, const Tensor& 
   expect("h0", h0, {x.size(1), hidden});
   expect("c0", c0, {x.size(1), hidden});
 
-  const autocast::Pause full_precision;  // Rounding would build up from step to step.
   // The input's part of every step is one large product.
   const Tensor bias = input_bias && hidden_bias ? to(input_bias, compute) + hidden_bias
                                                 : Tensor(input_bias ? input_bias : hidden_bias);

@@ -47,8 +47,8 @@ Tensor empty_result(const char* op, Inputs inputs, DType dtype) {
   for (const Tensor& input : inputs.subspan(1)) {
     if (input.is_number()) continue;
     if (leader->is_number() || leader->ndim() == 0) leader = &input;
-    uniform =
-        uniform && (input.ndim() == 0 || input.shape() == leader->shape()) && !input->hidden_layout;
+    uniform = uniform && (input.ndim() == 0 || input.shape() == leader->shape()) &&
+              !has_hidden_layout(input);
   }
   if (uniform && leader->view().is_contiguous()) return leader->new_empty(leader->shape(), dtype);
   if (uniform && std::ranges::count(leader->strides(), 0) == 0) return empty_like(*leader, dtype);
@@ -58,7 +58,8 @@ Tensor empty_result(const char* op, Inputs inputs, DType dtype) {
   const Tensor* model = nullptr;
   for (const Tensor& input : inputs) {
     const bool is_full = input.shape() == shape && std::ranges::count(input.strides(), 0) == 0;
-    if (is_full && (!model || (input->hidden_layout && !(*model)->hidden_layout))) model = &input;
+    if (is_full && (!model || (has_hidden_layout(input) && !has_hidden_layout(*model))))
+      model = &input;
   }
   return model ? empty_like(*model, dtype) : leader->new_empty(shape, dtype);
 }
@@ -146,7 +147,7 @@ Tensor empty_like(const Tensor& model, DType dtype) {
   if (model.view().is_contiguous()) return model.new_empty(model.shape(), dtype);
   const Dims strides = strides_like(model.shape(), model.strides());
   Tensor result = Tensor::empty(model.shape(), strides, dtype, model.backend());
-  result->hidden_layout = model->hidden_layout && !result.view().is_contiguous();
+  inherit_layout(result, model);
   return result;
 }
 
@@ -171,7 +172,7 @@ Tensor Elementwise::run(Inputs arguments) const {
 }
 
 Tensor Call::run() const {
-  return looks_contiguous ? as_if_contiguous(op.run(arguments)) : op.run(arguments);
+  return looks_contiguous ? hide_layout(op.run(arguments)) : op.run(arguments);
 }
 
 Tensor Elementwise::run_into(const Tensor& destination, Inputs arguments) const {

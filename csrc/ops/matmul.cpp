@@ -207,7 +207,6 @@ void check_inner_sizes(const char* op, const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor matmul(const Tensor& given_a, const Tensor& given_b) {
-  if (would_lower({given_a, given_b})) return matmul(lowered(given_a), lowered(given_b));
   check_inner_sizes("matmul", given_a, given_b);
   const DType dtype = result_type("matmul", given_a, given_b),
               working = working_type(given_a, dtype);
@@ -217,7 +216,6 @@ Tensor matmul(const Tensor& given_a, const Tensor& given_b) {
     const auto dot = [&](Inputs parts) {
       return matmul(to(parts[0], working), to(parts[1], working));
     };
-    const autocast::Pause same_precision;
     return to(reduce_in_pieces({given_a, given_b}, 1, add, dot), dtype);
   }
   const Tensor a = to_operand_type(given_a, working);
@@ -239,7 +237,6 @@ Tensor strict_matmul(const char* op, const Tensor& a, int a_ndim, const Tensor& 
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const OptionalTensor& bias) {
-  if (would_lower({x, weight, bias})) return linear(lowered(x), lowered(weight), lowered(bias));
   if (x.ndim() == 0 || weight.ndim() != 2 || x.size(-1) != weight.size(1)) {
     fail(Fault::Shape, "linear: an input of shape ", x.shape(), " does not suit a weight of shape ",
          weight.shape(), "; its last dim must equal in_features, the weight's second");
@@ -259,8 +256,6 @@ Tensor linear(const Tensor& x, const Tensor& weight, const OptionalTensor& bias)
 
 Tensor add_matmul(const char* op, int ndim, const Tensor& input, const Tensor& a, const Tensor& b,
                   const Operand& beta, const Operand& alpha) {
-  if (would_lower({input, a, b}))
-    return add_matmul(op, ndim, lowered(input), lowered(a), lowered(b), beta, alpha);
   check_strict(op, a, ndim, b, ndim);
   check_inner_sizes(op, a, b);
   const Dims shape = product_shape(a.view(), b.view());

@@ -122,8 +122,7 @@ Tensor normalise_last(const char* op, kernel::LayerNorm attributes, const Tensor
          shape);
   }
   check_parameters(op, x, shape, {weight, bias});
-  const DType dtype = steadied(x, common_float_type(op, {x, weight, bias})),
-              compute = compute_type(dtype);
+  const DType dtype = common_float_type(op, {x, weight, bias}), compute = compute_type(dtype);
   const Tensors inputs{packed(x, compute), packed(weight, compute), packed(bias, compute)};
   return to(x.numel() ? apply(norm, inputs)[0] : norm.decompose(inputs), dtype);
 }
@@ -150,7 +149,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const OptionalTensor& weight,
     fail(Fault::Shape, op, ": the channels of shape ", x.shape(), " do not divide into ", groups,
          " groups");
   }
-  const DType dtype = steadied(x, common_float_type(op, {x, weight, bias}));
+  const DType dtype = common_float_type(op, {x, weight, bias});
   const int64_t length = x.shape().from(1).product() / groups;
   const Tensor rows = reshape(packed(x, compute_type(dtype)), {x.size(0) * groups, length});
   const Tensor y =

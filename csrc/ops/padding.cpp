@@ -27,7 +27,7 @@ struct Surround {
     result->is_shared = false;
     return result;
   }
-  void backward(Backward& pass) const { pass.give(0, as_if_contiguous(part(pass.grad()))); }
+  void backward(Backward& pass) const { pass.give(0, hide_layout(part(pass.grad()))); }
 };
 
 // Pads with copies of the input's own elements.
@@ -84,7 +84,7 @@ struct RepeatEdges {
         add.run_in_place({total, sum_to(part(folded, axis, border), total.shape())});
       });
     }
-    pass.give(0, as_if_contiguous(slice(folded, inside)));
+    pass.give(0, hide_layout(slice(folded, inside)));
   }
 };
 
@@ -164,7 +164,7 @@ Tensor keep_triangle(const char* op, const Tensor& x, const Elementwise& compare
   const View line = to(flags, x.dtype()).view();
   const Dims strides = by_columns ? Dims{1, -1} : Dims{-1, 1};
   const Tensor kept(line.restrided(x.shape().from(x.ndim() - 2), strides, lines));
-  return as_if_contiguous(keep_where(x, kept));
+  return hide_layout(keep_where(x, kept));
 }
 
 }  // namespace

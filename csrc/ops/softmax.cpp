@@ -89,7 +89,7 @@ struct CrossEntropy {
 Tensor softmax_along(const char* name, bool is_log, const Tensor& given, int64_t given_axis,
                      std::optional<DType> asked) {
   const Tensor x = to(given, asked);
-  const DType dtype = steadied(x, common_float_type(name, {x})), compute = compute_type(dtype);
+  const DType dtype = common_float_type(name, {x}), compute = compute_type(dtype);
   const Softmax op{name, is_log, wrap_axis(name, given_axis, x.ndim())};
   return to(apply(op, packed(x, compute)), dtype);
 }
@@ -125,7 +125,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, int64_t ignore_
   const CrossEntropy op{{ignore_index, reduction == "mean"  ? Reduction::Mean
                                        : reduction == "sum" ? Reduction::Sum
                                                             : Reduction::None}};
-  const DType dtype = steadied(logits, common_float_type(op.name, {logits}));
+  const DType dtype = common_float_type(op.name, {logits});
   const DType read = kernel_type(op.attributes, logits, logits.dtype());
   return to(apply(op, {packed(logits, read), checked_labels(op.name, logits, labels)})[0], dtype);
 }

@@ -53,7 +53,7 @@ struct WriteThroughView {
 
   void backward(Backward& pass) const {
     Tensor gradient = pass.take_grad();
-    if (grad_enabled || !is_exclusive(gradient) || gradient->hidden_layout ||
+    if (grad_enabled || !is_exclusive(gradient) || has_hidden_layout(gradient) ||
         !gradient.view().has_strides(window.whole_strides)) {
       const auto [memory, whole] = window.blank_memory(gradient.shape(), gradient);
       gradient = copy_(apply(whole, {memory}), gradient);
@@ -73,8 +73,7 @@ void check_writable(const char* op, const Tensor& destination, bool recorded) {
     fail(Fault::Runtime, op,
          ": the tensor shares the memory of a read-only array; write to a clone()");
   }
-  if (destination->hidden_layout && destination.view().may_repeat_elements())
-    reveal_layout(destination);
+  reveal_repeats(destination);
   const Tensor& base = base_of(destination);
   if (destination.view().may_repeat_elements() ||
       (recorded && base && base.view().may_repeat_elements())) {

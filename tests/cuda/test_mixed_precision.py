@@ -31,6 +31,41 @@ def test_autocast_nests_decorates_and_ends_with_an_error():
     assert not tg.is_autocast_enabled("cpu")
 
 
+def test_every_product_is_lowered_and_every_norm_and_loss_widened():
+    x, image = tg.ones(2, 2, requires_grad=True), tg.ones(1, 2, 2, 2)
+    with tg.autocast("cpu"):
+        products = [
+            *(x.mm(x), x.mv(x[0]), x[0].dot(x[0]), image[0].bmm(image[0]), x.addmm(x, x)),
+            *(image[0].baddbmm(image[0], image[0]), tg.tensordot(x, x, ([0], [1]))),
+            *(tg.einsum("ij,jk", x, x), tg.einsum("ij,jk", [x, x]), F.linear(x, weight=x)),
+            *(
+                F.conv1d(x, image[0]),
+                F.conv2d(image, image),
+                F.conv_transpose2d(image, tg.ones(2, 1, 1, 1)),
+            ),
+            F.scaled_dot_product_attention(x, x, x, x > 0),
+        ]
+        half = products[0]
+        widened = [
+            *(
+                half.softmax(1),
+                half.log_softmax(1),
+                F.layer_norm(half, (2,)),
+                F.rms_norm(half, (2,)),
+            ),
+            *(
+                F.group_norm(half, 1),
+                F.cross_entropy(half, tg.tensor([0, 1])),
+                F.mse_loss(half, half),
+            ),
+            *nn.LSTM(2, 2)(half)[1],
+        ]
+        assert (x.double() @ x.double()).dtype is tg.float64
+    assert {y.dtype for y in products} == {tg.bfloat16}
+    assert {y.dtype for y in widened} == {tg.float32}
+    assert tg.autograd.grad(half.sum(), x)[0].tolist() == [[4, 4], [4, 4]]
+
+
 def test_autocast_refuses_what_it_cannot_do():
     with pytest.raises(ValueError, match="'mps'"):
         tg.autocast("mps")

@@ -1,4 +1,4 @@
-#include "autograd/sharing.h"
+#include "autograd/layout.h"
 
 #include "core/batch.h"
 #include "core/submit.h"
@@ -17,7 +17,7 @@ void move_to_contiguous(const Tensor& tensor) {
   if (tensor.view().storage.get() != old.storage.get()) return;
   moved.view().storage->version = tensor.view().storage->version;  // The values have not changed.
   tensor->view = moved.view();
-  tensor->hidden_layout = false;
+  show_layout(tensor);
 }
 
 bool is_exclusive(const Tensor& tensor) {
