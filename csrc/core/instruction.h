@@ -102,8 +102,8 @@ struct PackFactor {
   static constexpr Traits kTraits{"pack", WorksInTiles | OnlyMoves};
 };
 
-// a (..., n, n), b (..., n, k), each float32 or float64 -> x of a x = b, found in double; and for a
-// full matrix a contiguous float64 bound (...) on its condition, infinite unless x is finite.
+// a (..., n, n), b (..., n, k) -> x of a x = b, found in double; and for a full matrix a float64
+// bound (...) on its condition number, infinite unless x is finite. The outputs are contiguous.
 struct Solve {
   enum Matrix : int64_t { Full, Upper, Lower } matrix;
   enum In { kA, kB };

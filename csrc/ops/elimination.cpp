@@ -15,15 +15,12 @@ std::pair<Tensor, Tensor> solve(Solve::Matrix matrix, const Tensor& a, const Ten
     fail(Fault::Shape, "solve: shapes ", a.shape(), " and ", b.shape(), " are not of systems");
   }
   const GradMode mode(false);
-  const auto on_host = [](const Tensor& x) {
-    return to(to(x, cpu_backend()), x.dtype() == DType::Float32 ? x.dtype() : DType::Float64);
-  };
-  const Tensor sides = on_host(b), x = sides.new_empty(b.shape());
+  const Tensor x = Tensor::empty(b.shape(), b.dtype());
   const Tensor condition = matrix == Solve::Full
                                ? Tensor::empty(b.shape().first(b.ndim() - 2), DType::Float64)
                                : Tensor();
-  submit(Solve{matrix}, {on_host(a), sides}, {x, condition});
-  return {to(to(x, b.dtype()), b.backend()), condition};
+  submit(Solve{matrix}, {to(a, cpu_backend()), to(b, cpu_backend())}, {x, condition});
+  return {to(x, b.backend()), condition};
 }
 
 }  // namespace
