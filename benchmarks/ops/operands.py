@@ -39,13 +39,17 @@ VALUES = {
     "stack2": "7, side // 2, side // 2",
     "img": "image",
     "filters": "image[1], image[1], 3, 3",
+    "signal": "image[0], image[1], image[2] * image[3]",
+    "taps": "image[1], image[1], 3",
+    "volume": "3, image[1], *[image[2] // 2 | 3] * 3",
+    "cubes": "image[1], image[1], 3, 3, 3",
     "gain": "image[1],",
     "offset": "image[1],",
     "q": "heads",
     "k": "heads",
     "v": "heads",
 }
-LEADING = ("x", "a", "stack", "img")
+LEADING = ("x", "a", "stack", "img", "signal", "volume")
 
 # The other operands, as NumPy makes them.
 FIXED = {

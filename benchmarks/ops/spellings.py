@@ -27,6 +27,18 @@ def filled(name, fill=""):
     }
 
 
+def windowed(nd, x, weight):
+    return {
+        f"conv{nd}": f"F.conv{nd}({x}, {weight}, gain, padding=1)",
+        f"conv_transpose{nd}": f"F.conv_transpose{nd}({x}, {weight}, gain)",
+        f"max_pool{nd}": f"F.max_pool{nd}({x}, 2)",
+        f"max_pool{nd}_with_indices": f"F.max_pool{nd}({x}, 3, 2, return_indices=True)",
+        f"avg_pool{nd}": f"F.avg_pool{nd}({x}, 2)",
+        f"adaptive_avg_pool{nd}": f"F.adaptive_avg_pool{nd}({x}, 1)",
+        f"adaptive_max_pool{nd}": f"F.adaptive_max_pool{nd}({x}, 3)",
+    }
+
+
 # For elementwise records whose reference is not NumPy's own function.
 NUMPY_FORMULAS = {
     **{name: f"np.{name}(x)" for name in ("sign", "floor", "ceil", "trunc", "round")},
@@ -266,13 +278,9 @@ LAYERS = {
     "cross_entropy": "F.cross_entropy(x, labels)",
     "mse_loss": ("F.mse_loss(x, z)", "((x - z) ** 2).mean()"),
     "pick_labels": "F.nll_loss(x, labels, reduction='none')",
-    "conv2d": "F.conv2d(img, filters, gain, padding=1)",
-    "conv_transpose2d": "F.conv_transpose2d(img, filters, gain)",
-    "max_pool2d": "F.max_pool2d(img, 2)",
-    "max_pool2d_with_indices": "F.max_pool2d(img, 3, 2, return_indices=True)",
-    "avg_pool2d": "F.avg_pool2d(img, 2)",
-    "adaptive_avg_pool2d": "F.adaptive_avg_pool2d(img, 1)",
-    "adaptive_max_pool2d": "F.adaptive_max_pool2d(img, 3)",
+    **windowed("1d", "signal", "taps"),
+    **windowed("2d", "img", "filters"),
+    **windowed("3d", "volume", "cubes"),
 }
 
 SPELLED = ELEMENTWISE | REDUCTIONS | SORTING | PRODUCTS | SHAPES | INDEXING | CREATION | LAYERS

@@ -41,6 +41,23 @@ void require_same_shape(std::string_view op, py::handle first, py::handle second
   ops::require_same_shape(op, tensor_of(first), tensor_of(second));
 }
 
+template <auto kFunction, int kAxes, class Result, class... Parameters>
+auto with_axes(Result (*)(int, Parameters...)) {
+  return +[](Parameters... arguments) { return kFunction(kAxes, arguments...); };
+}
+
+// Defines a function for one, two and three axes. Their number replaces the N in its name.
+template <auto kFunction>
+void def_for_axes(std::string name, const char* parameters, const char* doc) {
+  char& digit = name[name.find('N')];
+  digit = '1';
+  for (auto function : {with_axes<kFunction, 1>(kFunction), with_axes<kFunction, 2>(kFunction),
+                        with_axes<kFunction, 3>(kFunction)}) {
+    def(name.c_str(), parameters, function, doc, kPrivate);
+    ++digit;
+  }
+}
+
 }  // namespace
 
 void bind_nn(py::module_& module) {
@@ -65,26 +82,32 @@ void bind_nn(py::module_& module) {
   def("pad", "input, pad, mode='constant', value=None", pad,
       "Pads the last dims by (before, after) pairs, the last dim first.", kPrivate);
   def(
-      "dropout", "input, p",
-      [](const Tensor& x, double p) { return dropout(x, p, default_generator()); },
-      "Zeroes each element with probability p, and scales up the rest.", kPrivate);
+      "dropout", "input, p, slice_dims=0",
+      [](const Tensor& x, double p, int64_t axes) {
+        return dropout(x, p, default_generator(), axes);
+      },
+      "Zeroes each slice over the last dims with probability p, and scales up the rest.", kPrivate);
   def("cross_entropy", "input, target, ignore_index=-100, reduction='mean'", cross_entropy,
       "The loss of logits (n, classes) for integer labels (n,).", kPrivate);
-  def("conv2d", "input, weight, bias, stride, padding, dilation, groups", conv2d,
-      "The cross-correlation of images with filters.", kPrivate);
-  def("conv_transpose2d", "input, weight, bias, stride, padding, output_padding, groups, dilation",
-      conv_transpose2d, "The transpose of conv2d.", kPrivate);
+  def_for_axes<conv>("convNd", "input, weight, bias, stride, padding, dilation, groups",
+                     "The cross-correlation of the input with filters.");
+  def_for_axes<conv_transpose>(
+      "conv_transposeNd", "input, weight, bias, stride, padding, output_padding, groups, dilation",
+      "The transpose of a convolution.");
   const char* window = "input, kernel_size, stride, padding, dilation, ceil_mode";
-  def("max_pool2d", window, max_pool2d, "The largest value in each window.", kPrivate);
-  def("max_pool2d_with_indices", window, max_pool2d_with_indices,
-      "max_pool2d, and where in its plane each value was.", kPrivate);
-  def("avg_pool2d",
-      "input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override",
-      avg_pool2d, "The mean of each window.", kPrivate);
-  def("adaptive_avg_pool2d", "input, output_size", adaptive_avg_pool2d,
-      "The means of windows that give this size.", kPrivate);
-  def("adaptive_max_pool2d", "input, output_size", adaptive_max_pool2d,
-      "The maxima of windows that give this size, and where they were.", kPrivate);
+  def_for_axes<max_pool>("max_poolNd", window, "The largest value in each window.");
+  def_for_axes<max_pool_with_indices>(
+      "max_poolNd_with_indices", window,
+      "The largest value in each window, and where in its channel it was.");
+  def_for_axes<avg_pool>(
+      "avg_poolNd",
+      "input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override=None",
+      "The mean of each window.");
+  def_for_axes<adaptive_avg_pool>("adaptive_avg_poolNd", "input, output_size",
+                                  "The means of windows that give this size.");
+  def_for_axes<adaptive_max_pool>(
+      "adaptive_max_poolNd", "input, output_size",
+      "The maxima of windows that give this size, and where they were.");
   def("layer_norm", "input, normalized_shape, weight=None, bias=None, eps=1e-05", layer_norm,
       "Normalises over the last dims.", kPrivate);
   def("rms_norm", "input, normalized_shape, weight=None, eps=None", rms_norm,

@@ -55,20 +55,20 @@ class Operands {
   SmallVector<std::optional<View>, 8> views_;
 };
 
-// (samples, batch, channels, height, width) as images that the kernels take, with the samples
+// (samples, batch, channels, ...) as images that the kernels take, with the samples
 // joined to the batch or to the channels.
 struct Images {
   View all, memory, merged;
 
   Images(const View& all, bool joins_channels) : all(all) {
-    const Dims order = joins_channels ? Dims{1, 3, 4, 0, 2} : Dims{0, 1, 3, 4, 2};
+    const Dims sides = identity_order(all.ndim()).from(3);
+    const Dims order = joins_channels ? Dims{1} + sides + Dims{0, 2} : Dims{0, 1} + sides + Dims{2};
     const View ordered = all.permuted(order);
-    const Dims& sizes = ordered.shape;
-    const View dense = ordered.is_contiguous() ? ordered : empty_like(all, sizes);
-    const Dims shape = joins_channels ? sizes.first(3) + Dims{sizes[3] * sizes[4]}
-                                      : Dims{sizes[0] * sizes[1]} + sizes.from(2);
+    const View dense = ordered.is_contiguous() ? ordered : empty_like(all, ordered.shape);
+    Dims shape = all.shape.from(1);
+    shape[joins_channels] *= all.shape[0];
     memory = dense.permuted(inverse_order(order));
-    merged = dense.restrided(shape, contiguous_strides(shape)).permuted({0, 3, 1, 2});
+    merged = dense.restrided(shape, kernel::channels_last_strides(shape));
   }
   bool is_copy() const { return memory.storage.get() != all.storage.get(); }
   View read() const {

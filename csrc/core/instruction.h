@@ -10,6 +10,7 @@
 
 #include "core/descriptor.h"
 #include "core/program.h"
+#include "core/window.h"
 
 namespace tg {
 namespace kernel {
@@ -285,12 +286,7 @@ struct BatchNormBackward : BatchNorm {
   static constexpr Traits kTraits{"batch_norm_backward", OnGpu};
 };
 
-// Images are (batch, channels, height, width), with the channels last in memory. Pairs are
-// (height, width).
-using Pair = std::array<int64_t, 2>;
-struct Window {
-  Pair size, stride, padding, dilation;
-};
+// The images of the next kernels (core/window.h) have their channels last in memory.
 
 // Three kernels, each of which finds one of x, the weight and y from the other two:
 //   x of any strides, weight, bias?   -> y
@@ -328,7 +324,7 @@ struct Pooling {
   static constexpr int64_t kCountPadding = 0, kCountInside = INT64_MIN;
   TG_ATTRIBUTES(divisor, window.size, window.stride, window.padding, window.dilation);
 };
-// x -> y, and where in its plane each maximum was, as integers as wide as the floats.
+// x -> y, and where in its channel each maximum was, as integers as wide as the floats.
 struct MaxPool : Pooling {
   static constexpr Traits kTraits{"max_pool", OnGpu, Pattern::Images};
 };

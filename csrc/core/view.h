@@ -79,11 +79,13 @@ inline int64_t broadcast_stride(const View& view, int axis, int ndim) {
   return own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];
 }
 
-// The step from one pixel of a (batch, channels, height, width) image to the next, through rows and
-// images alike, if it is always the same.
+// The step from one pixel of a (batch, channels, ...) image to the next, through rows and images
+// alike, if it is always the same.
 inline std::optional<int64_t> pixel_stride(const View& view, const Dims& shape) {
   Dims strides;
-  for (int axis : {0, 2, 3}) strides.push_back(broadcast_stride(view, axis, 4));
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (axis != 1) strides.push_back(broadcast_stride(view, axis, shape.size()));
+  }
   const auto flat = reshaped_strides(shape.without(1), strides, {shape.without(1).product()});
   return flat ? std::optional((*flat)[0]) : std::nullopt;
 }

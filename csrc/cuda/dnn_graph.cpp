@@ -126,16 +126,18 @@ Tensor DnnGraph::reshape(const Tensor& x, Tensor result) {
 void DnnGraph::convolve(const kernel::Convolution& attributes, const Tensor& x,
                         const Tensor& weight, const Tensor& y) {
   const kernel::Window& window = attributes.window;
+  const int64_t axes = x.shape.size() - 2;
+  const auto present = [&](const kernel::Triple& sizes) { return std::span(sizes).last(axes); };
   const Descriptor& convolution =
       add(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
           .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, precision_)
           .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
                CUDNN_CROSS_CORRELATION)
-          .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{2})
-          .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, window.padding)
-          .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, window.padding)
-          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, window.dilation)
-          .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, window.stride)
+          .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, axes)
+          .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, present(window.padding))
+          .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, present(window.padding))
+          .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, present(window.dilation))
+          .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, present(window.stride))
           .finish();
   const ConvolutionNames& names = kConvolutionNames[attributes.unknown];
   Descriptor& operation = add(names.operation)

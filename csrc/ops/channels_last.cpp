@@ -1,17 +1,12 @@
 #include "ops/channels_last.h"
 
 #include "autograd/layout.h"
+#include "core/window.h"
 #include "ops/copy.h"
 
 namespace tg::ops {
-namespace {
 
-Dims channels_last_strides(const Dims& shape) {
-  const Dims order = order_ending_in(1, shape.size());
-  return permuted(contiguous_strides(permuted(shape, order)), inverse_order(order));
-}
-
-}  // namespace
+using kernel::channels_last_strides;
 
 Tensor channels_last(const Tensor& x, DType dtype) {
   const Dims strides = channels_last_strides(x.shape());
@@ -25,7 +20,7 @@ Tensor empty_channels_last(const Tensor& like, const Dims& shape, DType dtype) {
 
 Tensor laid_out_for(const Tensor& input, Tensor result) {
   const View& view = input.view();
-  if (input.ndim() == 4 && !has_hidden_layout(input) && !view.is_contiguous() &&
+  if (!has_hidden_layout(input) && !view.is_contiguous() &&
       view.restrided(view.shape, strides_like(view.shape, view.strides))
           .has_strides(channels_last_strides(view.shape))) {
     show_layout(result);

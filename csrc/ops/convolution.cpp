@@ -86,24 +86,26 @@ struct Convolution {
       pass.give(2, std::move(both[1]));
     } else {
       if (pass.needs(1)) pass.give(1, solving(1).solve_summed(pass, parts));
-      if (pass.needs(2)) pass.give(2, sum(pass.grad(), Dims{0, 2, 3}));
+      if (pass.needs(2)) pass.give(2, sum(pass.grad(), identity_order(shape.size()).without(1)));
     }
     if (pass.needs(0)) pass.give(0, solving(0).solve(parts));
   }
 };
 
-void check_shapes(const char* op, const Tensor& x, const Tensor& weight, const Tensor& bias,
-                  int64_t groups, bool transposed) {
-  require_images(op, x);
-  if (weight.ndim() != 4 || weight.numel() == 0 || groups < 1 || weight.size(0) % groups != 0) {
-    fail(Fault::Shape, op,
-         ": needs a 4-d weight whose first dim is a multiple of groups; got shape ", weight.shape(),
-         " and ", groups, " groups");
+void check_shapes(const Images& images, const Tensor& weight, const Tensor& bias, int64_t groups,
+                  bool transposed) {
+  const char* op = images.op;
+  if (weight.ndim() != images.axes + 2 || weight.numel() == 0 || groups < 1 ||
+      weight.size(0) % groups != 0) {
+    fail(Fault::Shape, op, ": needs a ", images.axes + 2,
+         "-d weight whose first dim is a multiple of groups; got shape ", weight.shape(), " and ",
+         groups, " groups");
   }
   const int64_t channels = transposed ? weight.size(0) : weight.size(1) * groups;
-  if (x.size(1) != channels) {
-    fail(Fault::Shape, op, ": a weight of shape ", weight.shape(), " in ", groups,
-         " groups expects ", channels, " channels in dim 1, but the input has shape ", x.shape());
+  if (images.batch.size(1) != channels) {
+    fail(Fault::Shape, op, ": input must have ", channels, " channels in dimension ",
+         images.input.ndim() - images.axes - 1, " for a weight of shape ", weight.shape(), " in ",
+         groups, " groups, got shape ", images.input.shape());
   }
   if (bias && bias.shape() != Dims{transposed ? weight.size(1) * groups : weight.size(0)}) {
     fail(Fault::Shape, op, ": a bias of shape ", bias.shape(), " does not suit a weight of shape ",
@@ -113,42 +115,44 @@ void check_shapes(const char* op, const Tensor& x, const Tensor& weight, const T
 
 }  // namespace
 
-Tensor conv2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Dims& stride,
-              const Dims& padding, const Dims& dilation, int64_t groups) {
-  const char* op = "conv2d";
-  check_shapes(op, x, weight, bias, groups, false);
-  const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);
-  const DType dtype = common_float_type(op, {x, weight, bias}),
+Tensor conv(int axes, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
+            const Dims& stride, const Dims& padding, const Dims& dilation, int64_t groups) {
+  const Images images("conv", axes, x);
+  check_shapes(images, weight, bias, groups, false);
+  const kernel::Window window = images.window(weight.shape().from(2), stride, padding, dilation);
+  const DType dtype = common_float_type(images.op, {x, weight, bias}),
               compute = kernel_type(kernel::Convolution{Output, window, groups}, x, dtype);
-  const Convolution convolution{
-      {Output, window, groups},
-      windowed_shape(op, x.shape(), window, false).with(1, weight.size(0))};
-  return laid_out_for(
-      x, to(convolution.solve({{}, to(x, compute), to(weight, compute)}, packed(bias, compute)),
-            dtype));
+  const Convolution convolution{{Output, window, groups},
+                                images.windowed_shape(window, false).with(1, weight.size(0))};
+  const Tensor result = convolution.solve({{}, to(images.batch, compute), to(weight, compute)},
+                                          packed(bias, compute));
+  return images.restored(to(result, dtype));
 }
 
-Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
-                        const Dims& stride, const Dims& padding, const Dims& output_padding,
-                        int64_t groups, const Dims& dilation) {
-  const char* op = "conv_transpose2d";
-  check_shapes(op, x, weight, bias, groups, true);
-  const kernel::Window window = make_window(op, weight.shape().from(2), stride, padding, dilation);
-  const DType dtype = common_float_type(op, {x, weight, bias}),
+Tensor conv_transpose(int axes, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
+                      const Dims& stride, const Dims& padding, const Dims& output_padding,
+                      int64_t groups, const Dims& dilation) {
+  const Images images("conv_transpose", axes, x);
+  check_shapes(images, weight, bias, groups, true);
+  const kernel::Window window = images.window(weight.shape().from(2), stride, padding, dilation);
+  const DType dtype = common_float_type(images.op, {x, weight, bias}),
               compute = kernel_type(kernel::Convolution{Output, window, groups}, x, dtype);
-  const kernel::Pair extra = as_pair(op, "output_padding", output_padding, 0);
-  Convolution convolution{{Input, window, groups}, {x.size(0), weight.size(1) * groups}};
-  for (int axis = 0; axis < 2; ++axis) {
-    const int64_t size = (x.size(2 + axis) - 1) * window.stride[axis] - 2 * window.padding[axis] +
-                         (window.size[axis] - 1) * window.dilation[axis] + extra[axis] + 1;
-    if (size < 1 || extra[axis] >= std::max(window.stride[axis], window.dilation[axis])) {
-      fail(Fault::Shape, op, ": padding ", padding, " must leave an output for shape ", x.shape(),
-           ", and output_padding ", output_padding, " must be below the stride or the dilation");
+  const kernel::Triple extra = images.sizes("output_padding", output_padding, 0);
+  kernel::Triple sides = kernel::sides_of(images.batch.shape());
+  for (int axis = 0; axis < 3; ++axis) {
+    sides[axis] = (sides[axis] - 1) * window.stride[axis] - 2 * window.padding[axis] +
+                  window.extent(axis) + extra[axis];
+    if (sides[axis] < 1 || extra[axis] >= std::max(window.stride[axis], window.dilation[axis])) {
+      fail(Fault::Shape, images.op, ": padding ", padding, " must leave an output for shape ",
+           x.shape(), ", and output_padding ", output_padding,
+           " must be below the stride or the dilation");
     }
-    convolution.shape.push_back(size);
   }
-  const Tensor result = convolution.solve({to(x, compute), {}, to(weight, compute)});
-  return laid_out_for(x, to(bias ? result + reshape(bias, {-1, 1, 1}) : result, dtype));
+  const Convolution convolution{{Input, window, groups},
+                                images.shape_with(sides).with(1, weight.size(1) * groups)};
+  Tensor result = convolution.solve({to(images.batch, compute), {}, to(weight, compute)});
+  if (bias) result = result + reshape(bias, Dims::filled(axes + 1, 1).with(0, -1));
+  return images.restored(to(result, dtype));
 }
 
 }  // namespace tg::ops

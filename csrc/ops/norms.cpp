@@ -165,7 +165,8 @@ Tensors batch_norm(const Tensor& x, const OptionalTensor& weight, const Optional
               compute = compute_type(dtype);
   const Tensors inputs{channels_last(x, compute), packed(weight, compute), packed(bias, compute)};
   const Tensors results = x.numel() ? apply(norm, inputs) : norm.decompose(inputs);
-  return {laid_out_for(x, to(results[0], dtype)), results[1], results[2]};
+  const Tensor y = to(results[0], dtype);
+  return {x.ndim() > 3 ? laid_out_for(x, y) : y, results[1], results[2]};
 }
 
 Tensor batch_norm_inference(const Tensor& x, const Tensor& mean, const Tensor& variance,

@@ -1,5 +1,6 @@
 // Copies with something around the elements: borders, or the zeros beside a triangle or a diagonal.
 #include "autograd/apply.h"
+#include "core/submit.h"
 #include "ops/arrange.h"
 #include "ops/copy.h"
 #include "ops/create.h"
@@ -62,8 +63,8 @@ struct RepeatEdges {
 
   Tensor forward(Inputs inputs) const {
     const GradMode no_graph(false);
-    // An ONNX export learns the shape from this first write.
-    const Tensor &x = inputs[0], result = new_zeros(x, shape);
+    // An ONNX export learns the shape from a first write of the whole.
+    const Tensor &x = inputs[0], result = is_exporting() ? new_zeros(x, shape) : x.new_empty(shape);
     copy_(slice(result, inside), x);
     for (int axis = x.ndim() - 1; axis >= 0; --axis) {
       for_borders(axis, [&](Cut border, Cut source) {

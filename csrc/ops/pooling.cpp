@@ -11,7 +11,7 @@
 namespace tg::ops {
 namespace {
 
-// Gives the maxima, and where in its plane each was.
+// Gives the maxima, and where in its channel each was.
 struct MaxPool {
   static constexpr const char* name = "max_pool";
   kernel::Pooling pooling;
@@ -68,73 +68,79 @@ struct Geometry {
   Dims shape;
 };
 
-Geometry sliding(const char* op, const Tensor& x, const Dims& size, const Dims& stride,
-                 const Dims& padding, const Dims& dilation, bool ceil_mode) {
-  require_images(op, x);
-  const kernel::Window window = make_window(op, size, stride, padding, dilation);
-  if (window.padding[0] > window.size[0] / 2 || window.padding[1] > window.size[1] / 2) {
-    fail(Fault::Shape, op, ": padding ", padding, " may be at most half of the kernel size ", size);
+Geometry sliding(const Images& images, const Dims& size, const Dims& stride, const Dims& padding,
+                 const Dims& dilation, bool ceil_mode) {
+  const kernel::Window window = images.window(size, stride, padding, dilation);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (window.padding[axis] <= window.size[axis] / 2) continue;
+    fail(Fault::Shape, images.op, ": padding ", padding, " may be at most half of the kernel size ",
+         size);
   }
-  return {window, windowed_shape(op, x.shape(), window, ceil_mode)};
+  return {window, images.windowed_shape(window, ceil_mode)};
 }
 
-Geometry adaptive(const char* op, const Tensor& x, const Dims& output_size) {
-  require_images(op, x);
-  const auto [height, width] = as_pair(op, "output_size", output_size, 1);
-  return {{{0, 0}, {1, 1}, {0, 0}, {1, 1}}, {x.size(0), x.size(1), height, width}};
+Geometry adaptive(const Images& images, const Dims& output_size) {
+  return {{{0, 0, 0}, {1, 1, 1}, {0, 0, 0}, {1, 1, 1}},
+          images.shape_with(images.sizes("output_size", output_size, 1))};
 }
 
-Tensors maxima(const char* op, const Tensor& x, const Geometry& geometry, bool with_indices) {
-  const DType dtype = common_float_type(op, {x});
+Tensors maxima(const Images& images, const Geometry& geometry, bool with_indices) {
+  const Tensor& x = images.batch;
+  const DType dtype = common_float_type(images.op, {x});
   // Positions are as wide as the floats.
-  const DType compute = x.size(2) * x.size(3) > INT32_MAX ? DType::Float64 : compute_type(dtype);
+  const DType compute =
+      x.shape().from(2).product() > INT32_MAX ? DType::Float64 : compute_type(dtype);
   const Tensors results =
       apply(MaxPool{{geometry.window, 0}, geometry.shape}, {channels_last(x, compute)});
-  return {laid_out_for(x, to(results[0], dtype)),
-          with_indices ? contiguous_copy(results[1], DType::Int64) : Tensor()};
+  return {images.restored(to(results[0], dtype)),
+          with_indices ? images.restored(contiguous_copy(results[1], DType::Int64)) : Tensor()};
 }
 
-Tensor averages(const char* op, const Tensor& x, const Geometry& geometry, int64_t divisor) {
-  const DType dtype = common_float_type(op, {x});
+Tensor averages(const Images& images, const Geometry& geometry, int64_t divisor) {
+  const DType dtype = common_float_type(images.op, {images.batch});
   const AveragePool pool{{geometry.window, divisor}, geometry.shape};
-  return laid_out_for(x, to(apply(pool, {channels_last(x, compute_type(dtype))}), dtype));
+  return images.restored(
+      to(apply(pool, {channels_last(images.batch, compute_type(dtype))}), dtype));
 }
 
 }  // namespace
 
-Tensor max_pool2d(const Tensor& x, const Dims& size, const Dims& stride, const Dims& padding,
-                  const Dims& dilation, bool ceil_mode) {
-  return maxima("max_pool2d", x,
-                sliding("max_pool2d", x, size, stride, padding, dilation, ceil_mode), false)[0];
+Tensor max_pool(int axes, const Tensor& x, const Dims& size, const Dims& stride,
+                const Dims& padding, const Dims& dilation, bool ceil_mode) {
+  const Images images("max_pool", axes, x);
+  return maxima(images, sliding(images, size, stride, padding, dilation, ceil_mode), false)[0];
 }
 
-Tensors max_pool2d_with_indices(const Tensor& x, const Dims& size, const Dims& stride,
-                                const Dims& padding, const Dims& dilation, bool ceil_mode) {
-  return maxima("max_pool2d", x,
-                sliding("max_pool2d", x, size, stride, padding, dilation, ceil_mode), true);
+Tensors max_pool_with_indices(int axes, const Tensor& x, const Dims& size, const Dims& stride,
+                              const Dims& padding, const Dims& dilation, bool ceil_mode) {
+  const Images images("max_pool", axes, x);
+  return maxima(images, sliding(images, size, stride, padding, dilation, ceil_mode), true);
 }
 
-Tensors adaptive_max_pool2d(const Tensor& x, const Dims& output_size) {
-  return maxima("adaptive_max_pool2d", x, adaptive("adaptive_max_pool2d", x, output_size), true);
+Tensors adaptive_max_pool(int axes, const Tensor& x, const Dims& output_size) {
+  const Images images("adaptive_max_pool", axes, x);
+  return maxima(images, adaptive(images, output_size), true);
 }
 
-Tensor avg_pool2d(const Tensor& x, const Dims& size, const Dims& stride, const Dims& padding,
-                  bool ceil_mode, bool counts_padding, std::optional<int64_t> divisor) {
-  const char* op = "avg_pool2d";
-  if (divisor == 0) fail(Fault::Shape, op, ": divisor_override cannot be 0");
-  return averages(op, x, sliding(op, x, size, stride, padding, {1}, ceil_mode),
+Tensor avg_pool(int axes, const Tensor& x, const Dims& size, const Dims& stride,
+                const Dims& padding, bool ceil_mode, bool counts_padding,
+                std::optional<int64_t> divisor) {
+  const Images images("avg_pool", axes, x);
+  if (divisor == 0) fail(Fault::Shape, images.op, ": divisor_override cannot be 0");
+  return averages(images, sliding(images, size, stride, padding, {1}, ceil_mode),
                   divisor.value_or(counts_padding ? kernel::Pooling::kCountPadding
                                                   : kernel::Pooling::kCountInside));
 }
 
-Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size) {
-  const char* op = "adaptive_avg_pool2d";
-  const Geometry geometry = adaptive(op, x, output_size);
-  // Whole planes need not be turned to have their channels last.
-  const bool has_planes = x.strides()[1] != 1 && x.shape().from(2).product() > 1;
-  if (geometry.shape.from(2) == Dims{1, 1} && has_planes && is_float(x.dtype()))
-    return mean(x, Dims{2, 3}, true);
-  return averages(op, x, geometry, kernel::Pooling::kCountInside);
+Tensor adaptive_avg_pool(int axes, const Tensor& x, const Dims& output_size) {
+  const Images images("adaptive_avg_pool", axes, x);
+  const Geometry geometry = adaptive(images, output_size);
+  // Whole channels need not be turned to lie last.
+  const Tensor& batch = images.batch;
+  const bool has_planes = batch.strides()[1] != 1 && batch.shape().from(2).product() > 1;
+  if (checked_numel(geometry.shape.from(2)) == 1 && has_planes && is_float(x.dtype()))
+    return images.restored(mean(batch, identity_order(axes + 2).from(2), true));
+  return averages(images, geometry, kernel::Pooling::kCountInside);
 }
 
 }  // namespace tg::ops

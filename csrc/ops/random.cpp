@@ -184,11 +184,14 @@ Tensor multinomial(const Tensor& weights, int64_t samples, bool replacement, Gen
   return reshape_result(chosen, weights.shape().with(weights.ndim() - 1, samples));
 }
 
-Tensor dropout(const Tensor& x, double p, Generator& generator) {
+Tensor dropout(const Tensor& x, double p, Generator& generator, int64_t slice_axes) {
   if (!(p >= 0 && p <= 1)) fail(Fault::Value, "dropout: p must lie between 0 and 1, got ", p);
   common_float_type("dropout", {x});
-  return keep_scaled(x, bernoulli(x.shape(), 1 - p, x.backend(), generator),
-                     p < 1 ? 1 / (1 - p) : 0);
+  Dims draws = x.shape();
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (x.ndim() - axis <= slice_axes) draws[axis] = 1;
+  }
+  return keep_scaled(x, bernoulli(draws, 1 - p, x.backend(), generator), p < 1 ? 1 / (1 - p) : 0);
 }
 
 }  // namespace tg::ops

@@ -29,6 +29,7 @@ Tensor randint(const Dims& shape, int64_t low, int64_t high, DType dtype, Backen
 Tensor bernoulli(const Dims& shape, const Operand& p, Backend& backend, Generator& generator);
 Tensor randperm(int64_t count, DType dtype, Backend& backend, Generator& generator);
 Tensor multinomial(const Tensor& weights, int64_t samples, bool replacement, Generator& generator);
-Tensor dropout(const Tensor& x, double p, Generator& generator);
+// Each slice over the last `slice_axes` is kept or dropped as a whole.
+Tensor dropout(const Tensor& x, double p, Generator& generator, int64_t slice_axes = 0);
 
 }  // namespace tg::ops

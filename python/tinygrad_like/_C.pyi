@@ -1647,10 +1647,22 @@ def acosh(input: Tensor) -> Tensor:
 def acosh_(input: Tensor) -> Tensor:
     """acosh, in place."""
 
+def adaptive_avg_pool1d(input: Tensor, output_size: _int | Sequence[_int]) -> Tensor:
+    """The means of windows that give this size."""
+
 def adaptive_avg_pool2d(input: Tensor, output_size: _int | Sequence[_int]) -> Tensor:
     """The means of windows that give this size."""
 
+def adaptive_avg_pool3d(input: Tensor, output_size: _int | Sequence[_int]) -> Tensor:
+    """The means of windows that give this size."""
+
+def adaptive_max_pool1d(input: Tensor, output_size: _int | Sequence[_int]) -> tuple[Tensor, ...]:
+    """The maxima of windows that give this size, and where they were."""
+
 def adaptive_max_pool2d(input: Tensor, output_size: _int | Sequence[_int]) -> tuple[Tensor, ...]:
+    """The maxima of windows that give this size, and where they were."""
+
+def adaptive_max_pool3d(input: Tensor, output_size: _int | Sequence[_int]) -> tuple[Tensor, ...]:
     """The maxima of windows that give this size, and where they were."""
 
 def add(
@@ -1815,6 +1827,17 @@ def atanh(input: Tensor) -> Tensor:
 def atanh_(input: Tensor) -> Tensor:
     """atanh, in place."""
 
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    ceil_mode: _bool,
+    count_include_pad: _bool,
+    divisor_override: _int | None = None,
+) -> Tensor:
+    """The mean of each window."""
+
 def avg_pool2d(
     input: Tensor,
     kernel_size: _int | Sequence[_int],
@@ -1822,7 +1845,18 @@ def avg_pool2d(
     padding: _int | Sequence[_int],
     ceil_mode: _bool,
     count_include_pad: _bool,
-    divisor_override: _int | None,
+    divisor_override: _int | None = None,
+) -> Tensor:
+    """The mean of each window."""
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    ceil_mode: _bool,
+    count_include_pad: _bool,
+    divisor_override: _int | None = None,
 ) -> Tensor:
     """The mean of each window."""
 
@@ -1960,6 +1994,17 @@ def concat(tensors: Sequence[Tensor], dim: _int = 0) -> Tensor:
 def concatenate(tensors: Sequence[Tensor], dim: _int = 0) -> Tensor:
     """Joins tensors along a dim that they have."""
 
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    groups: _int,
+) -> Tensor:
+    """The cross-correlation of the input with filters."""
+
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -1969,7 +2014,30 @@ def conv2d(
     dilation: _int | Sequence[_int],
     groups: _int,
 ) -> Tensor:
-    """The cross-correlation of images with filters."""
+    """The cross-correlation of the input with filters."""
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    groups: _int,
+) -> Tensor:
+    """The cross-correlation of the input with filters."""
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    output_padding: _int | Sequence[_int],
+    groups: _int,
+    dilation: _int | Sequence[_int],
+) -> Tensor:
+    """The transpose of a convolution."""
 
 def conv_transpose2d(
     input: Tensor,
@@ -1981,7 +2049,19 @@ def conv_transpose2d(
     groups: _int,
     dilation: _int | Sequence[_int],
 ) -> Tensor:
-    """The transpose of conv2d."""
+    """The transpose of a convolution."""
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    output_padding: _int | Sequence[_int],
+    groups: _int,
+    dilation: _int | Sequence[_int],
+) -> Tensor:
+    """The transpose of a convolution."""
 
 def copy_into_storage(
     input: Tensor, other: Tensor, offset: _int, strides: _int | Sequence[_int]
@@ -2051,8 +2131,8 @@ def divide(
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The dot product of two vectors."""
 
-def dropout(input: Tensor, p: _float) -> Tensor:
-    """Zeroes each element with probability p, and scales up the rest."""
+def dropout(input: Tensor, p: _float, slice_dims: _int = 0) -> Tensor:
+    """Zeroes each slice over the last dims with probability p, and scales up the rest."""
 
 def edge_of(input: Tensor) -> Any:
     """The node that made a tensor, a leaf's included, and which of its outputs the tensor is."""
@@ -2530,6 +2610,26 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
 def max(input: Tensor, dim: Any = None, keepdim: _bool = False) -> Any:
     """The largest value; with a dim, values and indices; with a tensor, maximum()."""
 
+def max_pool1d(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    ceil_mode: _bool,
+) -> Tensor:
+    """The largest value in each window."""
+
+def max_pool1d_with_indices(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    ceil_mode: _bool,
+) -> tuple[Tensor, ...]:
+    """The largest value in each window, and where in its channel it was."""
+
 def max_pool2d(
     input: Tensor,
     kernel_size: _int | Sequence[_int],
@@ -2548,7 +2648,27 @@ def max_pool2d_with_indices(
     dilation: _int | Sequence[_int],
     ceil_mode: _bool,
 ) -> tuple[Tensor, ...]:
-    """max_pool2d, and where in its plane each value was."""
+    """The largest value in each window, and where in its channel it was."""
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    ceil_mode: _bool,
+) -> Tensor:
+    """The largest value in each window."""
+
+def max_pool3d_with_indices(
+    input: Tensor,
+    kernel_size: _int | Sequence[_int],
+    stride: _int | Sequence[_int],
+    padding: _int | Sequence[_int],
+    dilation: _int | Sequence[_int],
+    ceil_mode: _bool,
+) -> tuple[Tensor, ...]:
+    """The largest value in each window, and where in its channel it was."""
 
 def maximum(input: Tensor | _float, other: Tensor | _float) -> Tensor:
     """The larger of each pair; NaN wins."""

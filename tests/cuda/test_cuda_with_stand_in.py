@@ -164,6 +164,9 @@ def test_our_own_kernels_take_what_the_libraries_decline(monkeypatch):
         x, w = tg.randn(2, 6, 7, 11).requires_grad_(), tg.randn(4, 3, 2, 3).requires_grad_()
         y = F.conv2d(x, w, tg.randn(4), (2, 1), 1, (1, 2), groups=2)
         yield y, tg.autograd.grad(y, (x, w), tg.rand_like(y))
+        x, w = tg.randn(2, 4, 5, 3, 4).requires_grad_(), tg.randn(6, 2, 3, 2, 2).requires_grad_()
+        y = F.conv3d(x, w, tg.randn(6), (2, 1, 1), (1, 0, 1), (1, 1, 2), groups=2)
+        yield y, tg.autograd.grad(y, (x, w), tg.rand_like(y))
         yield tg.randn(3, 2222) @ tg.randn(2222, 5)
 
     monkeypatch.setenv("TG_STAND_IN_DECLINES", "1")

@@ -81,6 +81,8 @@ def test_zero_vectors_have_finite_gradients():
         (nn.Dropout1d, (100, 80, 3), 3),
         (nn.Dropout1d, (8000, 3), 3),
         (nn.Dropout2d, (100, 80, 2, 3), 6),
+        (nn.Dropout3d, (100, 80, 2, 1, 3), 6),
+        (nn.Dropout3d, (8000, 2, 1, 3), 6),
     ],
 )
 def test_dropout_drops_whole_slices_and_keeps_the_mean(kind, shape, slice_size, inplace):
@@ -179,6 +181,12 @@ IMAGE = tg.zeros(1, 2, 4, 4)
         (lambda: nn.Conv2d(3, 2, 3)(IMAGE), r"conv2d: input must have 3 channels"),
         (lambda: nn.Conv2d(2, 2, 5)(IMAGE), "conv2d"),
         (lambda: nn.Conv1d(2, 2, 3)(IMAGE), "conv1d: input must have 2 or 3 dimensions"),
+        (lambda: nn.Conv3d(2, 2, 1)(IMAGE), r"conv3d: input must have 2 channels in dimension 0"),
+        (
+            lambda: F.max_pool3d(IMAGE, (1, 1)),
+            "max_pool3d: the kernel size must be one integer or 3",
+        ),
+        (lambda: F.avg_pool1d(IMAGE[0], 5), r"size \(5,\) is larger .* shape \(2, 4, 4\)"),
         (lambda: nn.ConvTranspose2d(2, 2, 3, padding_mode="reflect"), "padding_mode"),
         (lambda: nn.ConvTranspose2d(2, 2, 3, 2)(IMAGE, (9, 11)), "can become 9 to 10"),
         (lambda: nn.MaxPool2d(2)(IMAGE[0, 0]), "max_pool2d: input must have 3 or 4"),

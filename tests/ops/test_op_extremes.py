@@ -45,7 +45,8 @@ SCORING = ("scaled_dot_product_attention", "lstm")
 # In a plain product, 0 times infinity is NaN, as IEEE 754 says.
 MULTIPLYING = (
     *("mul", "addcmul", "addcdiv", "prod", "cumprod", "outer", "dot", "mv", "mm", "bmm", "matmul"),
-    *("addmm", "baddbmm", "linear", "einsum", "tensordot", "conv2d", "conv_transpose2d", *SCORING),
+    *("addmm", "baddbmm", "linear", "einsum", "tensordot", *SCORING),
+    *(f"{name}{axes}d" for name in ("conv", "conv_transpose") for axes in (1, 2, 3)),
     "binary_cross_entropy_with_logits",  # by its target
     *("layer_norm", "rms_norm", "group_norm", "batch_norm", "batch_norm_inference"),
 )

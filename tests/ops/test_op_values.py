@@ -180,10 +180,11 @@ def test_a_wrong_argument_raises_or_works_but_never_aborts(op):
 
 def convolved(x):
     """The same values, laid out as the convolution kernels prefer."""
-    if x.ndim != 4 or x.numel() == 0:
+    convolve = {3: _C.conv1d, 4: _C.conv2d, 5: _C.conv3d}.get(x.ndim)
+    if not convolve or x.numel() == 0:
         return x.clone()
-    identity = tg.eye(x.shape[1], dtype=x.dtype)[..., None, None]
-    return _C.conv2d(x, identity, None, (1, 1), (0, 0), (1, 1), 1)
+    identity = tg.eye(x.shape[1], dtype=x.dtype)[..., *[None] * (x.ndim - 2)]
+    return convolve(x, identity, None, 1, 0, 1, 1)
 
 
 @for_each([op for op in OPS if "float64" in op.dtypes])
@@ -202,7 +203,9 @@ def test_the_layout_of_a_convolution_result_never_shows(op):
         return [to_numpy(t) for t in (*flat, *gradients)]
 
     calls = [
-        c for c in op.samples(Scale.SMALL, 12) if any(len(x.shape) == 4 for x in c.variables())
+        call
+        for index, call in enumerate(op.samples(Scale.SMALL, 12))
+        if any(len(x.shape) in ((3, 4, 5) if index < 3 else (4,)) for x in call.variables())
     ]
     for call in calls:
         run = Run(op, call, "float64")

@@ -118,6 +118,7 @@ def test_interpolation_picks_the_same_samples_at_any_ratio(mode):
         layer("Linear", 30, 900),
         layer("Conv1d", 8, 900, 3, groups=2),
         layer("Conv2d", 4, 900, (3, 2)),
+        layer("Conv3d", 4, 900, (2, 1, 3)),
         layer("ConvTranspose2d", 4, 900, 2, groups=2),
         layer("Embedding", 60, 60, padding_idx=1),
         layer("PReLU", 3),

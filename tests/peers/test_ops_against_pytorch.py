@@ -70,6 +70,9 @@ SPELLED_DIFFERENTLY = {
     "lstm": lstm,
     "embedding": F.embedding,
     "adaptive_max_pool2d": F.adaptive_max_pool2d_with_indices,
+    # PyTorch has no 16-bit kernel for it.
+    "avg_pool3d": lambda x, *args: F.avg_pool3d(x.double(), *args).to(x.dtype),
+    "adaptive_max_pool3d": F.adaptive_max_pool3d_with_indices,
     "unfold": method("unfold"),
 }
 

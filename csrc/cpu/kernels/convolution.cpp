@@ -56,7 +56,7 @@ class Destination {
     for (Views views : {extras, outputs}) {
       for (const View* view : views)
         blocks_.push_back({view->data(), view->dtype, *pixel_stride(*view, y.shape),
-                           broadcast_stride(*view, 1, 4)});
+                           broadcast_stride(*view, 1, y.ndim())});
     }
     const Block& first = blocks_[extras.size()];
     const bool is_dense = (first.row_stride == plan.filters || y.numel() == plan.filters) &&
@@ -180,13 +180,14 @@ void output(const Plan& plan, const View& x, const T* weight, const T* bias,
   });
 }
 
-// Calls `add_piece(piece, sums)` on zeroed, padded images, and stores them in `dx`.
-template <class T, class AddPiece>
-void accumulate_images(const Plan& plan, const View& dx, const AddPiece& add_piece) {
+// Calls `add(piece of y, layer, sums)` on zeroed, padded images, and stores them in `dx`.
+template <class T, class Add>
+void accumulate_images(const Plan& plan, const View& dx, const Add& add) {
   for_pieces<T>(plan, [&](const Plan::Piece& piece, T* copy) {
     T* sums = plan.in_place ? dx.data<T>() + piece.image * plan.image_pitch : copy;
     std::fill_n(sums, piece.images * plan.image_pitch, 0);
-    add_piece(piece, sums);
+    for (const Plan::Readers& readers : plan.readers_of(piece))
+      add(readers.piece, readers.layer, sums + readers.start);
     if (!plan.in_place) plan.scatter(dx, piece, copy);
   });
 }
@@ -196,8 +197,10 @@ template <class T>
 void input_gradient(const Plan& plan, const T* g, const T* weight, const View& dx) {
   if (plan.is_depthwise()) {
     const DepthwiseWeights<T> weights(plan, weight);
-    return accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
-      const int64_t channels = plan.channels, taps = plan.taps, *reads = plan.reads.data();
+    return accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, int64_t layer, T* sums) {
+      const int64_t channels = plan.channels, taps = plan.taps / plan.layers,
+                    *reads = plan.reads.data();
+      const T* w = &weights[layer * taps * channels];
       for (int64_t pixel = 0; pixel < plan.pixel_count(piece); ++pixel) {
         const T* from = g + plan.first_output(piece) + pixel * channels;
         T* window = sums + plan.windows[pixel];
@@ -205,7 +208,7 @@ void input_gradient(const Plan& plan, const T* g, const T* weight, const View& d
           const Vec<T> gradient = load(from + c, n);
           for (int64_t tap = 0; tap < taps; ++tap) {
             T* at = window + reads[tap] + c;
-            store(at, fma(gradient, load(&weights[tap * channels + c], n), load(at, n)), n);
+            store(at, fma(gradient, load(w + tap * channels + c, n), load(at, n)), n);
           }
         });
       }
@@ -215,18 +218,19 @@ void input_gradient(const Plan& plan, const T* g, const T* weight, const View& d
     if (winograd::suits(plan)) {
       const winograd::Filters filters(plan, weight, true);
       std::atomic<bool> is_finite = true;
-      accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
-        if (!filters.add_input_gradient(piece, g + plan.first_output(piece), sums))
+      accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, int64_t layer, T* sums) {
+        if (!filters.add_input_gradient(piece, layer, g + plan.first_output(piece), sums))
           is_finite = false;
       });
       if (is_finite) return;
     }
   }
   // A run is a part of a window that is contiguous in x: a whole row of taps where possible.
-  const bool by_rows = plan.groups == 1 && plan.window.dilation[1] == 1;
+  const bool by_rows = plan.groups == 1 && plan.window.dilation[2] == 1;
   const int64_t k = plan.group_filters,
-                n = plan.group_channels * (by_rows ? plan.window.size[1] : 1);
-  const int64_t runs = plan.depth / n, run_size = packed_size<T>(k, n);
+                n = plan.group_channels * (by_rows ? plan.window.size[2] : 1);
+  const int64_t runs = plan.depth / n, layer_runs = runs / plan.layers,
+                run_size = packed_size<T>(k, n);
   const Scratch<T> reordered(plan.filters * plan.depth), memory(plan.groups * runs * run_size);
   const Scratch<Panels<T>> packed(plan.groups * runs);
   parallel_for(plan.filters, 2 * plan.depth, [&](int64_t begin, int64_t end) {
@@ -240,17 +244,18 @@ void input_gradient(const Plan& plan, const T* g, const T* weight, const View& d
   });
   const Scratch<int64_t> filters(k);
   std::iota(filters.data(), filters.data() + k, 0);
-  accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, T* sums) {
+  accumulate_images<T>(plan, dx, [&](const Plan::Piece& piece, int64_t layer, T* sums) {
     const int64_t count = plan.pixel_count(piece), chunk = ceil_div(count, ceil_div(count, 256));
     for (int64_t first = 0; first < count; first += chunk) {
-      for (int64_t i = 0; i < plan.groups * runs; ++i) {
-        const int64_t group = i / runs;
-        multiply_indexed<T>(
-            std::min(chunk, count - first), n, k,
-            {g + plan.first_output(piece) + group * k, &plan.pixels[first], filters.data()},
-            packed[i],
-            {sums + group * plan.group_channels + plan.reads[i % runs * n], &plan.windows[first]},
-            true);
+      for (int64_t group = 0; group < plan.groups; ++group) {
+        for (int64_t run = layer * layer_runs; run < (layer + 1) * layer_runs; ++run) {
+          multiply_indexed<T>(
+              std::min(chunk, count - first), n, k,
+              {g + plan.first_output(piece) + group * k, &plan.pixels[first], filters.data()},
+              packed[group * runs + run],
+              {sums + group * plan.group_channels + plan.reads[run * n], &plan.windows[first]},
+              true);
+        }
       }
     }
   });
@@ -261,9 +266,9 @@ template <class T>
 void add_weight_gradient(const Plan& plan, const T* input, const T* g, int64_t count,
                          int64_t first_row, int64_t rows, const int64_t* row_offsets, T* sums) {
   if (plan.is_depthwise()) {
-    for (int64_t tap = first_row; tap < first_row + rows; ++tap) {
-      const T* at = input + plan.reads[tap];
-      add_column_sums(count, plan.channels, sums + row_offsets[tap],
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* at = input + plan.reads[first_row + row];
+      add_column_sums(count, plan.channels, sums + row_offsets[row],
                       [&](int64_t pixel, int64_t c, int64_t n) TG_LAMBDA {
                         return load(at + plan.windows[pixel] + c, n) *
                                load(g + pixel * plan.channels + c, n);
@@ -281,94 +286,132 @@ void add_weight_gradient(const Plan& plan, const T* input, const T* g, int64_t c
         {input + group * plan.group_channels, &plan.reads[first_row], plan.windows.data()},
         packs ? pack_panels(count, n, b, memory.data())
               : Panels<T>{b.data, b.row_stride, kPanelWidth<T>},
-        {sums + group * n, row_offsets + first_row}, true);
+        {sums + group * n, row_offsets}, true);
   }
 }
 
-template <class T>
-void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db,
-                     bool may_use_tiles = true) {
-  // Parts of the batch get sums of their own, with a last row for the bias. Large filters would
-  // need too much memory for that, so their rows are shared out instead.
-  const int64_t filters = plan.filters, size = round_up((plan.depth + 1) * filters, 16);
-  const int64_t tasks =
-      std::clamp<int64_t>(plan.pieces * plan.work_per_piece() / (16 * kGrain), 1, 16);
-  // Winograd's sums must be transformed back for each part, so it takes fewer.
-  const bool by_tiles = std::is_same_v<T, float> && may_use_tiles && winograd::suits(plan);
-  const int64_t most_parts =
-      by_tiles ? int64_t(std::bit_floor(uint64_t(plan.pieces / 4))) : plan.pieces;
-  // A part is summed in T, so it must not be long.
-  const int64_t parts =
-      std::max(std::clamp<int64_t>(std::min(most_parts, (1 << 19) / size), 1, tasks),
-               plan.pieces / kPartsInARun & ~1);
-  const int64_t slices =
-      std::clamp<int64_t>(std::min(tasks / parts, plan.depth / (by_tiles ? 9 * 64 : 96)), 1, 8);
-  const Scratch<T> sums(parts * size);
-  const Scratch<int64_t> row_offsets(plan.depth);
-  for (int64_t row = 0; row < plan.depth; ++row) row_offsets[row] = row * filters;
+// The weight's gradient is one long sum over the pixels. Parts of the batch get sums of their own,
+// as (depth, filters) with a last row for the bias. Large filters would need too much memory for
+// that, so slices of their rows are shared out instead.
+struct Division {
+  static constexpr int64_t kMostTasks = 16, kMostSlices = 8, kMostSums = 1 << 19;
+  int64_t part_size, parts, slices;
 
+  Division(const Plan& plan, bool by_tiles)
+      : part_size(round_up((plan.depth + 1) * plan.filters, 16)) {
+    const int64_t tasks =
+        std::clamp<int64_t>(plan.pieces * plan.work_per_piece() / (16 * kGrain), 1, kMostTasks);
+    // Winograd's sums must be transformed back for each part, so it takes fewer.
+    const int64_t most_parts =
+        by_tiles ? int64_t(std::bit_floor(uint64_t(plan.pieces / 4))) : plan.pieces;
+    // A part is summed in the weight's own type, so it must not be long.
+    parts = std::max(std::clamp<int64_t>(std::min(most_parts, kMostSums / part_size), 1, tasks),
+                     plan.pieces / kPartsInARun & ~1);
+    // Every slice reads all the pixels, so it must have enough rows to pay for that.
+    const int64_t least_rows = by_tiles ? 9 * 64 : 96;
+    slices = std::clamp<int64_t>(std::min(tasks / parts, plan.depth / least_rows), 1, kMostSlices);
+  }
+};
+
+// One task: a slice of one part's sums.
+template <class T>
+struct Share {
+  int64_t first_piece, end_piece, slice, slices;
+  T *sums, *bias_sums;  // The second is null unless it is this task's to find.
+
+  void add_to_bias(const Plan& plan, const Plan::Piece& piece, const T* g) const {
+    if (!bias_sums) return;
+    add_column_sums(plan.pixel_count(piece), plan.filters, bias_sums,
+                    [g, filters = plan.filters](int64_t pixel, int64_t c, int64_t n)
+                        TG_LAMBDA { return load(g + pixel * filters + c, n); });
+  }
+};
+
+template <class T>
+void sum_plainly(const Plan& plan, const View& x, const T* g, const Share<T>& share) {
+  const int64_t first_row = plan.depth * share.slice / share.slices,
+                rows = plan.depth * (share.slice + 1) / share.slices - first_row;
+  std::fill_n(share.sums + first_row * plan.filters, rows * plan.filters, 0);
+  const Scratch<int64_t> row_offsets(rows);
+  for (int64_t i = 0; i < rows; ++i) row_offsets[i] = (first_row + i) * plan.filters;
+
+  const Scratch<T> copy(plan.copy_size());
+  for (int64_t index = share.first_piece; index < share.end_piece; ++index) {
+    const Plan::Piece piece = plan.piece(index);
+    const T* input = reinterpret_cast<T*>(plan.gather(x, piece, copy.data()));
+    add_weight_gradient(plan, input, g + plan.first_output(piece), plan.pixel_count(piece),
+                        first_row, rows, row_offsets.data(), share.sums);
+    share.add_to_bias(plan, piece, g + plan.first_output(piece));
+  }
+}
+
+// The same by Winograd's method, whose slices are channels. Returns whether all sums are finite.
+bool sum_by_tiles(const Plan& plan, const View& x, const float* g, const Share<float>& share) {
+  const auto first_channel = [&](int64_t slice) {
+    return std::min(round_up(plan.pixel_pitch * slice / share.slices, 16), plan.pixel_pitch);
+  };
+  const int64_t first = first_channel(share.slice);
+  const Scratch<float> copy(plan.copy_size());
+  winograd::WeightGradient gradient(plan, first, first_channel(share.slice + 1) - first);
+  for (int64_t index = share.first_piece; index < share.end_piece; ++index) {
+    const Plan::Piece piece = plan.piece(index);
+    const float* input = reinterpret_cast<float*>(plan.gather(x, piece, copy.data()));
+    gradient.add(piece, input, g + plan.first_output(piece));
+    share.add_to_bias(plan, piece, g + plan.first_output(piece));
+  }
+  return gradient.finish(share.sums);
+}
+
+constexpr int64_t kBand = 64;
+
+// Adds up the parts for kBand numbers of every filter, from `first` on. The sums' rows go by
+// (tap, channel), and a filter by (channel, tap).
+template <class T>
+void write_band(const Plan& plan, const Division& division, T* sums, int64_t first, T* dw) {
+  const int64_t filters = plan.filters, count = std::min(kBand, plan.depth - first);
+  const Scratch<T> band(count * filters);
+  for (int64_t i = first; i < first + count; ++i) {
+    T* row = sums + (i % plan.taps * plan.group_channels + i / plan.taps) * filters;
+    add_parts(row, filters, division.parts, division.part_size);
+    std::copy_n(row, filters, &band[(i - first) * filters]);
+  }
+  copy_block(filters, count, Block::of(band.data(), 1, filters), Block::of(dw + first, plan.depth));
+}
+
+template <class T>
+void weight_gradient(const Plan& plan, const View& x, const T* g, T* dw, T* db, bool by_tiles) {
+  // Divide the work.
+  const Division division(plan, by_tiles);
+  const int64_t part_size = division.part_size, parts = division.parts, slices = division.slices;
+  const int64_t bias_row = plan.depth * plan.filters;
+  const Scratch<T> sums(parts * part_size);
+
+  // Sum each share.
   std::atomic<bool> is_finite = true;
   parallel_tasks(parts * slices, [&](int64_t task) {
     const int64_t part = task / slices, slice = task % slices;
-    T *own = &sums[part * size],
-      *bias = db && slice == slices - 1 ? own + plan.depth * filters : nullptr;
-    if (bias) std::fill_n(bias, filters, 0);
-    const Scratch<T> copy(plan.copy_size());
-    const auto add_pieces = [&](const auto& add_piece) {
-      for (int64_t index = plan.pieces * part / parts; index < plan.pieces * (part + 1) / parts;
-           ++index) {
-        const Plan::Piece piece = plan.piece(index);
-        const T* from = g + plan.first_output(piece);
-        add_piece(piece, reinterpret_cast<T*>(plan.gather(x, piece, copy.data())), from);
-        if (!bias) continue;
-        add_column_sums(plan.pixel_count(piece), filters, bias,
-                        [&](int64_t pixel, int64_t c, int64_t n)
-                            TG_LAMBDA { return load(from + pixel * filters + c, n); });
-      }
-    };
+    T *own = &sums[part * part_size], *bias = db && slice == slices - 1 ? own + bias_row : nullptr;
+    if (bias) std::fill_n(bias, plan.filters, 0);
+    const Share<T> share{
+        plan.pieces * part / parts, plan.pieces * (part + 1) / parts, slice, slices, own, bias};
+    if (!by_tiles) return sum_plainly(plan, x, g, share);
     if constexpr (std::is_same_v<T, float>) {
-      if (by_tiles) {
-        const auto start = [&](int64_t i) {
-          return std::min(round_up(plan.channels * i / slices, 16), plan.channels);
-        };
-        winograd::WeightGradient gradient(plan, start(slice), start(slice + 1) - start(slice));
-        add_pieces([&](const Plan::Piece& piece, const T* input, const T* from) {
-          gradient.add(piece, input, from);
-        });
-        if (!gradient.finish(own)) is_finite = false;
-        return;
-      }
+      if (!sum_by_tiles(plan, x, g, share)) is_finite = false;
     }
-    const int64_t first_row = plan.depth * slice / slices,
-                  end_row = plan.depth * (slice + 1) / slices;
-    std::fill(own + first_row * filters, own + end_row * filters, 0);
-    add_pieces([&](const Plan::Piece& piece, const T* input, const T* from) {
-      add_weight_gradient(plan, input, from, plan.pixel_count(piece), first_row,
-                          end_row - first_row, row_offsets.data(), own);
-    });
   });
+
+  // Winograd's differences may have made NaN of an infinity, so start again without them.
   if (!is_finite) return weight_gradient(plan, x, g, dw, db, false);
 
-  // Add up the parts, and put each channel's taps back together.
-  const auto total_of = [&](int64_t row, T* total) {
-    add_parts(&sums[row * filters], filters, parts, size);
-    std::copy_n(&sums[row * filters], filters, total);
-  };
-  if (db) total_of(plan.depth, db);
-  constexpr int64_t kBand = 64;
-  parallel_for(ceil_div(plan.depth, kBand), kBand * filters * (parts + 2),
-               [&](int64_t begin, int64_t end) {
-                 const Scratch<T> band(kBand * filters);
-                 for (int64_t first = begin * kBand; first < end * kBand; first += kBand) {
-                   const int64_t rows = std::min(kBand, plan.depth - first);
-                   for (int64_t i = first; i < first + rows; ++i) {
-                     total_of(i % plan.taps * plan.group_channels + i / plan.taps,
-                              &band[(i - first) * filters]);
-                   }
-                   copy_block(filters, rows, Block::of(band.data(), 1, filters),
-                              Block::of(dw + first, plan.depth));
-                 }
-               });
+  // Add up the parts.
+  if (db) {
+    add_parts(&sums[bias_row], plan.filters, parts, part_size);
+    std::copy_n(&sums[bias_row], plan.filters, db);
+  }
+  const int64_t bands = ceil_div(plan.depth, kBand);
+  parallel_for(bands, kBand * plan.filters * (parts + 2), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) write_band(plan, division, sums.data(), i * kBand, dw);
+  });
 }
 
 }  // namespace
@@ -384,8 +427,9 @@ void run(const kernel::Convolution& convolution, Views inputs, Views outputs) {
     } else if (convolution.unknown == kernel::Convolution::Input) {
       input_gradient(Plan(convolution, result, a), a.data<T>(), b.data<T>(), result);
     } else {
-      weight_gradient(Plan(convolution, a, b), a, b.data<T>(), result.data<T>(),
-                      data_or_null<T>(outputs[1]));
+      const Plan plan(convolution, a, b);
+      weight_gradient(plan, a, b.data<T>(), result.data<T>(), data_or_null<T>(outputs[1]),
+                      std::is_same_v<T, float> && winograd::suits(plan));
     }
   });
 }

@@ -12,57 +12,69 @@ struct Span {
   int64_t counted;  // Its share of an average's divisor.
 };
 
-void find_spans(const kernel::Pooling& pooling, int axis, int64_t size, int64_t count,
-                Span* spans) {
-  const kernel::Window& window = pooling.window;
-  const int64_t step = window.dilation[axis], padding = window.padding[axis];
-  for (int64_t i = 0; i < count; ++i) {
-    int64_t begin = i * size / count, end = ceil_div((i + 1) * size, count);
-    if (window.size[axis] > 0) {
-      begin = i * window.stride[axis] - padding;
-      end = std::min(begin + (window.size[axis] - 1) * step + 1, size + padding);
+// The windows along one axis.
+struct Axis {
+  const int64_t size, count;  // Of x and of y.
+  const Scratch<Span> spans;
+
+  Axis(const kernel::Pooling& pooling, int axis, const View& x, const View& y)
+      : size(kernel::sides_of(x.shape)[axis]),
+        count(kernel::sides_of(y.shape)[axis]),
+        spans(count) {
+    const kernel::Window& window = pooling.window;
+    const int64_t step = window.dilation[axis], padding = window.padding[axis];
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t begin = i * window.stride[axis] - padding,
+              end = std::min(begin + window.extent(axis), size + padding);
+      if (window.size[axis] == 0) begin = i * size / count, end = ceil_div((i + 1) * size, count);
+      const int64_t padded = end - begin;
+      if (begin < 0) begin += round_up(-begin, step);
+      end = std::min(end, size);
+      spans[i] = {begin, end, step,
+                  pooling.divisor == kernel::Pooling::kCountInside ? end - begin : padded};
     }
-    const int64_t padded = end - begin;
-    if (begin < 0) begin += round_up(-begin, step);
-    end = std::min(end, size);
-    spans[i] = {begin, end, step,
-                pooling.divisor == kernel::Pooling::kCountInside ? end - begin : padded};
   }
-}
+
+  // A range of windows that has all those which hold a position. Dilated ones may step over it.
+  std::pair<int64_t, int64_t> windows_over(int64_t position) const {
+    const auto is_before = [&](const Span& span) { return span.end <= position; };
+    const int64_t first =
+        std::partition_point(spans.data(), spans.data() + count, is_before) - spans.data();
+    int64_t end = first;
+    while (end < count && spans[end].begin < position + spans[end].step) ++end;
+    return {first, end};
+  }
+};
 
 class Windows {
  public:
   Windows(const kernel::Pooling& pooling, const View& x, const View& y)
       : batch(x.shape[0]),
         channels(x.shape[1]),
-        height(x.shape[2]),
-        width(x.shape[3]),
-        out_height(y.shape[2]),
-        out_width(y.shape[3]),
         tiles(pooling.window.size == pooling.window.stride &&
-              pooling.window.dilation == kernel::Pair{1, 1}),
+              pooling.window.dilation == kernel::Triple{1, 1, 1}),
         divisor_(pooling.divisor),
-        rows_(out_height),
-        columns_(out_width) {
-    find_spans(pooling, 0, height, out_height, rows_.data());
-    find_spans(pooling, 1, width, out_width, columns_.data());
-  }
+        planes_(pooling, 0, x, y),
+        rows_(pooling, 1, x, y),
+        columns_(pooling, 2, x, y) {}
 
   struct One {
-    Span rows, columns;
-    int64_t width;
+    Span planes, rows, columns;
+    int64_t area, width;
     int64_t image, output;  // Where its image starts in x, and its pixel in y.
+    bool has_two_rows;      // In one plane, and side by side.
 
-    int64_t first() const { return rows.begin * width + columns.begin; }
+    int64_t first() const { return planes.begin * area + rows.begin * width + columns.begin; }
     template <class Body>
     TG_INLINE void for_positions(const Body& body) const {
-      if (rows.end - rows.begin == 2 && columns.end - columns.begin == 2 &&
-          rows.step + columns.step == 2) {  // The usual window.
+      if (has_two_rows && columns.end - columns.begin == 2) {  // The usual window.
         return unrolled<4>([&](int i) TG_LAMBDA { body(first() + i / 2 * width + i % 2); });
       }
-      for (int64_t row = rows.begin; row < rows.end; row += rows.step) {
-        for (int64_t column = columns.begin; column < columns.end; column += columns.step)
-          body(row * width + column);
+      for (int64_t plane = planes.begin; plane < planes.end; plane += planes.step) {
+        for (int64_t row = rows.begin; row < rows.end; row += rows.step) {
+          for (int64_t column = columns.begin; column < columns.end; column += columns.step)
+            body(plane * area + row * width + column);
+        }
       }
     }
   };
@@ -70,60 +82,85 @@ class Windows {
   double divisor(const One& window) const {
     const bool counts =
         divisor_ == kernel::Pooling::kCountPadding || divisor_ == kernel::Pooling::kCountInside;
-    return double(counts ? window.rows.counted * window.columns.counted : divisor_);
+    if (!counts) return double(divisor_);
+    return double(window.planes.counted) * double(window.rows.counted * window.columns.counted);
   }
 
   template <class Body>
   void read(const Body& body) const {
-    parallel_for(batch * out_height, work() / out_height, [&](int64_t begin, int64_t end) {
-      for (int64_t line = begin; line < end; ++line)
-        visit(line / out_height, line % out_height, body);
-    });
-  }
-
-  // Windows may overlap, so an image is one task. Its rows are zeroed just before they are added
-  // to.
-  template <class T, class Body>
-  void add_into(T* x, const Body& body) const {
-    const int64_t row_size = width * channels;
-    parallel_for(batch, work(), [&](int64_t begin, int64_t end) {
-      for (int64_t image = begin; image < end; ++image) {
-        for (int64_t row = 0, zeroed = 0; row < out_height; ++row) {
-          const int64_t needed = row + 1 == out_height ? height : std::max(rows_[row].end, zeroed);
-          for (; zeroed < needed; ++zeroed) {
-            const int64_t covered =
-                tiles && zeroed < rows_[row].end ? columns_[out_width - 1].end * channels : 0;
-            std::fill_n(x + (image * height + zeroed) * row_size + covered, row_size - covered, 0);
-          }
-          visit(image, row, body);
-        }
+    const int64_t lines = planes_.count * rows_.count;
+    parallel_for(batch * lines, work() / lines, [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const int64_t image = line / lines, plane = line % lines / rows_.count;
+        visit(image, plane, planes_.spans[plane], line % lines % rows_.count, body);
       }
     });
   }
 
-  const int64_t batch, channels, height, width, out_height, out_width;
+  // Windows may overlap, so a plane of x is one task, which sees just that plane of each window.
+  template <class T, class Body>
+  void add_into(T* x, const Body& body) const {
+    parallel_for(batch * planes_.size, work() / planes_.size, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        add_into_plane(x + i * rows_.size * columns_.size * channels, i / planes_.size,
+                       i % planes_.size, body);
+      }
+    });
+  }
+
+  const int64_t batch, channels;
   const bool tiles;  // The windows lie edge to edge, so `add_into` stores and does not add.
 
  private:
   int64_t work() const {
-    return (height * width + out_height * out_width) * std::max<int64_t>(channels, 16);
+    return (planes_.size * rows_.size * columns_.size +
+            planes_.count * rows_.count * columns_.count) *
+           std::max<int64_t>(channels, 16);
   }
 
+  // Its rows are zeroed just before they are added to.
+  template <class T, class Body>
+  void add_into_plane(T* start, int64_t image, int64_t plane, const Body& body) const {
+    const auto [first, end] = planes_.windows_over(plane);
+    const int64_t row_size = columns_.size * channels,
+                  stored = tiles && first < end ? columns_.spans[columns_.count - 1].end : 0;
+    for (int64_t row = 0, zeroed = 0; row < rows_.count; ++row) {
+      const int64_t reach = rows_.spans[row].end;
+      for (; zeroed < (row + 1 == rows_.count ? rows_.size : reach); ++zeroed) {
+        const int64_t covered = zeroed < reach ? stored * channels : 0;
+        std::fill_n(start + zeroed * row_size + covered, row_size - covered, 0);
+      }
+      for (int64_t i = first; i < end; ++i) {
+        const Span& span = planes_.spans[i];
+        if (span.step == 1 || (plane - span.begin) % span.step == 0)
+          visit(image, i, {plane, plane + 1, 1, span.counted}, row, body);
+      }
+    }
+  }
+
+  // One row of y, whose windows have the part `planes` along the depth.
   template <class Body>
-  TG_INLINE void visit(int64_t image, int64_t row, const Body& body) const {
-    One window{rows_[row],
+  TG_INLINE void visit(int64_t image, int64_t plane, Span planes, int64_t row,
+                       const Body& body) const {
+    const Span rows = rows_.spans[row], *columns = columns_.spans.data();
+    const int64_t area = rows_.size * columns_.size, count = columns_.count;
+    One window{planes,
+               rows,
                {},
-               width,
-               image * height * width * channels,
-               (image * out_height + row) * out_width * channels};
-    for (int64_t column = 0; column < out_width; ++column, window.output += channels) {
-      window.columns = columns_[column];
+               area,
+               columns_.size,
+               image * planes_.size * area * channels,
+               ((image * planes_.count + plane) * rows_.count + row) * count * channels,
+               planes.end - planes.begin == 1 && rows.end - rows.begin == 2 &&
+                   rows.step + columns->step == 2};
+    for (int64_t column = 0; column < count; ++column, window.output += channels) {
+      window.columns = columns[column];
       body(window);
     }
   }
 
   int64_t divisor_;
-  Scratch<Span> rows_, columns_;
+  Axis planes_, rows_, columns_;
 };
 
 // Positions are integers that travel in float lanes.

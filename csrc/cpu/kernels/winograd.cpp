@@ -82,9 +82,9 @@ void for_tiles(const Plan& plan, const Plan::Piece& piece, const Body& body) {
   for (int64_t image = 0; image < piece.images; ++image) {
     for (int64_t row = 0; row < piece.rows; row += 2) {
       for (int64_t column = 0; column < plan.out_width; column += 2) {
-        *next++ = {image * plan.image_pitch + row * plan.row_pitch + column * plan.channels,
-                   ((image * piece.rows + row) * plan.out_width + column) * plan.filters,
-                   row + 1 < piece.rows, column + 1 < plan.out_width};
+        const int64_t pixel = (image * piece.rows + row) * plan.out_width + column;
+        *next++ = {plan.windows[pixel], plan.pixels[pixel], row + 1 < piece.rows,
+                   column + 1 < plan.out_width};
       }
     }
   }
@@ -164,7 +164,7 @@ struct Pixels {
 };
 
 Pixels<4, from_inputs, to_inputs> inputs_at(const Plan& plan, const float* data) {
-  return {const_cast<float*>(data), plan.row_pitch, plan.channels, &Tile::input};
+  return {const_cast<float*>(data), plan.row_pitch, plan.pixel_pitch, &Tile::input};
 }
 Pixels<2, from_outputs, to_outputs> outputs_at(const Plan& plan, const float* data) {
   return {const_cast<float*>(data), plan.out_width * plan.filters, plan.filters, &Tile::output};
@@ -188,23 +188,27 @@ void sum_again(const Plan& plan, const Plan::Piece& piece, const float* input, c
 }  // namespace
 
 bool suits(const Plan& plan) {
-  constexpr kernel::Pair kThrees{3, 3}, kOnes{1, 1};
+  const auto& [size, stride, padding, dilation] = plan.window;
+  for (int axis : {1, 2}) {
+    if (size[axis] != 3 || stride[axis] != 1 || dilation[axis] != 1) return false;
+  }
   const int64_t tiles = ceil_div(plan.out_height, 2) * ceil_div(plan.out_width, 2);
   // The transforms cost a few additions a channel, and the filters' must be shared by many tiles.
-  return plan.groups == 1 && plan.window.size == kThrees && plan.window.stride == kOnes &&
-         plan.window.dilation == kOnes && std::min(plan.channels, plan.filters) >= 16 &&
-         plan.batch * tiles >= 96 && 5 * tiles <= 2 * plan.out_height * plan.out_width;
+  return plan.groups == 1 && std::min(plan.pixel_pitch, plan.filters) >= 16 &&
+         plan.images * tiles >= 96 && 5 * tiles <= 2 * plan.out_height * plan.out_width;
 }
 
 Filters::Filters(const Plan& plan, const float* weight, bool for_gradient)
     : plan_(plan),
       weight_(weight),
-      depth_(for_gradient ? plan.filters : plan.channels),
+      depth_(plan.layers * (for_gradient ? plan.filters : plan.channels)),
       width_(for_gradient ? plan.channels : plan.filters),
       point_size_(padded(packed_size<float>(depth_, width_))),
       memory_(16 * point_size_) {
-  const int64_t step_pitch = for_gradient ? plan.depth : 9,
-                column_pitch = for_gradient ? 9 : plan.depth;
+  // A step is a filter for the gradient and else a channel, and has a row in each layer.
+  const int64_t layers = plan.layers, steps = depth_ / layers, taps = plan.taps;
+  const int64_t step_pitch = for_gradient ? plan.depth : taps,
+                column_pitch = for_gradient ? taps : plan.depth;
   const Panels<float> panels = packed_panels(depth_, width_, memory_.data());
   parallel_for(ceil_div(width_, kLanes<float>), depth_ * 1024, [&](int64_t begin, int64_t end) {
     for (int64_t column = begin * kLanes<float>; column < end * kLanes<float>;
@@ -212,34 +216,38 @@ Filters::Filters(const Plan& plan, const float* weight, bool for_gradient)
       const int64_t count = std::min<int64_t>(width_ - column, kLanes<float>);
       // The taps of these columns, as (step, tap, column).
       const Scratch<float> reordered(depth_ * 9 * kLanes<float>);
-      const int64_t steps_at_once = for_gradient ? 1 : depth_;
-      for (int64_t step = 0; step < depth_; step += steps_at_once) {
-        copy_block(9 * steps_at_once, count,
+      const int64_t steps_at_once = for_gradient ? 1 : steps;
+      for (int64_t step = 0; step < steps; step += steps_at_once) {
+        copy_block(taps * steps_at_once, count,
                    Block::of(weight + step * step_pitch + column * column_pitch, 1, column_pitch),
-                   Block::of(&reordered[step * 9 * kLanes<float>], kLanes<float>));
+                   Block::of(&reordered[step * taps * kLanes<float>], kLanes<float>));
       }
-      for (int64_t step = 0; step < depth_; ++step) {
-        const float* taps = &reordered[step * 9 * kLanes<float>];
-        float* out = const_cast<float*>(panels.at(step, column).data) + column % kWidth;
-        transform<3, 4>(
-            from_taps, [&](int i) TG_LAMBDA { return load(taps + i * kLanes<float>, count); },
-            [&](int i, V value) TG_LAMBDA { store(out + i * point_size_, value); });
+      for (int64_t layer = 0; layer < layers; ++layer) {
+        for (int64_t step = 0; step < steps; ++step) {
+          const float* nine = &reordered[(step * taps + layer * 9) * kLanes<float>];
+          float* out =
+              const_cast<float*>(panels.at(layer * steps + step, column).data) + column % kWidth;
+          transform<3, 4>(
+              from_taps, [&](int i) TG_LAMBDA { return load(nine + i * kLanes<float>, count); },
+              [&](int i, V value) TG_LAMBDA { store(out + i * point_size_, value); });
+        }
       }
     }
   });
 }
 
 template <class From, class To, class Start>
-bool Filters::convolve(const Plan::Piece& piece, From from, To to, const Start& start) const {
+bool Filters::convolve(const Plan::Piece& piece, int64_t first_row, int64_t depth, From from, To to,
+                       const Start& start) const {
   bool is_finite = true;
   for_tiles(plan_, piece, [&](std::span<const Tile> tiles) {
-    const Points points(tiles.size(), depth_), products(tiles.size(), std::min(width_, kWidth));
-    from.to_points(tiles, depth_, points);
+    const Points points(tiles.size(), depth), products(tiles.size(), std::min(width_, kWidth));
+    from.to_points(tiles, depth, points);
     for (int64_t first = 0; first < width_; first += kWidth) {
       const int64_t count = std::min(kWidth, width_ - first);
       for (int point = 0; point < 16; ++point) {
-        multiply_panels(tiles.size(), count, depth_, points[point],
-                        packed_panels(depth_, width_, &memory_[point * point_size_]).at(0, first),
+        const Panels<float> panels = packed_panels(depth_, width_, &memory_[point * point_size_]);
+        multiply_panels(tiles.size(), count, depth, points[point], panels.at(first_row, first),
                         products[point]);
       }
       is_finite &= to.from_channel(first).from_points(
@@ -255,12 +263,14 @@ void Filters::output(const Plan::Piece& piece, const float* input, const float* 
                      float* y) const {
   const auto start = [=](const float*, int64_t filter, int64_t n)
                          TG_LAMBDA { return bias ? load(bias + filter, n) : V(0); };
-  if (!convolve(piece, inputs_at(plan_, input), outputs_at(plan_, y), start))
+  if (!convolve(piece, 0, depth_, inputs_at(plan_, input), outputs_at(plan_, y), start))
     sum_again(plan_, piece, input, weight_, bias, y);
 }
 
-bool Filters::add_input_gradient(const Plan::Piece& piece, const float* g, float* sums) const {
-  return convolve(piece, outputs_at(plan_, g), inputs_at(plan_, sums),
+bool Filters::add_input_gradient(const Plan::Piece& piece, int64_t layer, const float* g,
+                                 float* sums) const {
+  return convolve(piece, layer * plan_.filters, plan_.filters, outputs_at(plan_, g),
+                  inputs_at(plan_, sums),
                   [](const float* pixel, int64_t, int64_t n) TG_LAMBDA { return load(pixel, n); });
 }
 
@@ -297,7 +307,9 @@ bool WeightGradient::finish(float* sums) const {
     const int64_t count = std::min(kWidth, filters - first);
     for (int64_t channel = 0; channel < channels_; ++channel) {
       const float* from = &points_[first * channels_ + channel * count];
-      float* to = sums + (first_channel_ + channel) * filters + first;
+      const int64_t layer = (first_channel_ + channel) / plan_.channels,
+                    own = (first_channel_ + channel) % plan_.channels;
+      float* to = sums + layer * 9 * tap_size + own * filters + first;
       for_vectors<float>(count, [&](int64_t f, int64_t n) TG_LAMBDA {
         transform<4, 3>(
             to_taps, [&](int i) TG_LAMBDA { return load(from + i * point_size_ + f, n); },

@@ -1,7 +1,8 @@
 // Convolution with 3x3 filters in 16 multiplications for each 2x2 tile of outputs, in place of 36
 // (Winograd's F(2x2, 3x3)). Tiles and filters are transformed to 4x4 points, each point is one
 // matrix product over the channels, and the products are transformed back. The transforms only add
-// and halve, so the rounding error stays near that of the plain sum.
+// and halve, so the rounding error stays near that of the plain sum. The layers of a 3-d filter
+// are summed plainly, as further channels.
 //
 // Their differences can turn an infinity into NaN. So outputs that are not finite are summed again
 // plainly, and for such a gradient `false` is returned: the caller must find it in the plain way.
@@ -21,18 +22,19 @@ class Filters {
   // `input` is what the plan gathered for the piece.
   void output(const ConvolutionPlan::Piece& piece, const float* input, const float* bias,
               float* y) const;
-  [[nodiscard]] bool add_input_gradient(const ConvolutionPlan::Piece& piece, const float* g,
-                                        float* sums) const;
+  [[nodiscard]] bool add_input_gradient(const ConvolutionPlan::Piece& piece, int64_t layer,
+                                        const float* g, float* sums) const;
 
  private:
   // Writes `start(address, channel, count)` plus the convolution of one side's pixels to the
-  // other's.
+  // other's, with `depth` of the filters' rows.
   template <class From, class To, class Start>
-  bool convolve(const ConvolutionPlan::Piece& piece, From from, To to, const Start& start) const;
+  bool convolve(const ConvolutionPlan::Piece& piece, int64_t first_row, int64_t depth, From from,
+                To to, const Start& start) const;
 
   const ConvolutionPlan& plan_;
   const float* weight_;
-  int64_t depth_, width_, point_size_;  // Of each point's matrix.
+  int64_t depth_, width_, point_size_;  // Of each point's matrix. Its rows go layer by layer.
   Scratch<float> memory_;
 };
 

@@ -6,35 +6,33 @@ namespace tg::cuda {
 namespace {
 
 using enum kernel::Convolution::Unknown;
+using kernel::channels_last_strides, kernel::sides_of;
 
-// The two `Axis` structs of kernels/images.cuh.
+// The three `Axis` structs of kernels/images.cuh.
 Arguments axes_of(const kernel::Window& window, const Array& x, const Array& y) {
   Arguments fields;
-  for (int axis : {0, 1}) {
-    fields.add(x.size(2 + axis), y.size(2 + axis), window.size[axis], window.stride[axis],
-               window.padding[axis], window.dilation[axis]);
+  for (int axis = 0; axis < 3; ++axis) {
+    fields.add(sides_of(x.shape)[axis], sides_of(y.shape)[axis], window.size[axis],
+               window.stride[axis], window.padding[axis], window.dilation[axis]);
   }
   return fields;
 }
 
-Dims channels_last(const Dims& shape) {
-  return {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]};
+bool suits_dnn(const Array& x) {
+  return x.is_aligned() && x.has_strides(channels_last_strides(x.shape));
 }
 
-bool suits_dnn(const Array& x) { return x.is_aligned() && x.has_strides(channels_last(x.shape)); }
-
 Array scratch_image(Gpu& gpu, const Dims& shape, DType dtype) {
-  return gpu.scratch(shape, channels_last(shape), dtype);
+  return gpu.scratch(shape, channels_last_strides(shape), dtype);
 }
 
 bool dnn_can_describe(const kernel::Window& window, const Array& x, const Array& weight,
                       const Array& y) {
   const auto& [size, stride, padding, dilation] = window;
-  for (int axis : {0, 1}) {
+  for (int axis = 0; axis < 3; ++axis) {
     // A transposed convolution's output_padding can add a row that would make another window.
-    const int64_t room =
-        x.size(2 + axis) + 2 * padding[axis] - (size[axis] - 1) * dilation[axis] - 1;
-    if (room < 0 || room / stride[axis] + 1 != y.size(2 + axis)) return false;
+    const int64_t room = sides_of(x.shape)[axis] + 2 * padding[axis] - window.extent(axis);
+    if (room < 0 || room / stride[axis] + 1 != sides_of(y.shape)[axis]) return false;
     if (std::max({stride[axis], padding[axis], dilation[axis]}) > INT32_MAX) return false;
   }
   return std::min(x.numel(), y.numel()) > 0 &&
@@ -45,20 +43,22 @@ bool dnn_can_describe(const kernel::Window& window, const Array& x, const Array&
 Array try_dnn(Gpu& gpu, const kernel::Convolution& attributes, std::array<Array, 3> parts) {
   const kernel::Window& window = attributes.window;
   if (!dnn_can_describe(window, parts[Input], parts[Weight], parts[Output])) return {};
+  std::array<Array, 3> described;
   for (int i = 0; i < 3; ++i) {
     Array& part = parts[i];
-    if (suits_dnn(part)) {
-      part.strides = channels_last(part.shape);  // cuDNN reads the strides of axes of size 1 too.
-      continue;
+    if (!suits_dnn(part)) {
+      const Array moved = scratch_image(gpu, part.shape, part.dtype);
+      if (i != attributes.unknown) copy(gpu, part, moved);
+      part = moved;
     }
-    const Array moved = scratch_image(gpu, part.shape, part.dtype);
-    if (i != attributes.unknown) copy(gpu, part, moved);
-    part = moved;
+    // cuDNN needs a height, and reads the strides of axes of size 1 too.
+    const Dims shape = part.ndim() == 3 ? part.shape.inserting(2, 1) : part.shape;
+    described[i] = part.with(part.restrided(shape, channels_last_strides(shape)));
   }
   std::vector<int64_t> key{attributes.unknown};
-  for (const kernel::Pair& pair : {window.stride, window.padding, window.dilation})
-    key.insert(key.end(), pair.begin(), pair.end());
-  const bool ran = dnn_run(gpu, key, parts, [&](DnnGraph& graph) {
+  for (const kernel::Triple& sizes : {window.stride, window.padding, window.dilation})
+    key.insert(key.end(), sizes.begin(), sizes.end());
+  const bool ran = dnn_run(gpu, key, described, [&](DnnGraph& graph) {
     graph.convolve(attributes, graph.operand(Input), graph.operand(Weight), graph.operand(Output));
   });
   return ran ? parts[attributes.unknown] : Array();
@@ -68,7 +68,7 @@ void convolve_tiles(Gpu& gpu, const kernel::Convolution& attributes,
                     const std::array<Array, 3>& parts) {
   const Array &x = parts[Input], &weight = parts[Weight], &y = parts[Output];
   const int64_t x_channels = weight.size(1), y_channels = weight.size(0) / attributes.groups;
-  const int64_t taps = weight.size(2) * weight.size(3);
+  const int64_t taps = weight.shape.from(2).product();
   const int64_t x_pixels = x.numel() / x.size(1), y_pixels = y.numel() / y.size(1);
   // The rows, columns and depth of each group's product.
   const int64_t sizes[3][3] = {{y_pixels, y_channels, taps * x_channels},
@@ -77,7 +77,8 @@ void convolve_tiles(Gpu& gpu, const kernel::Convolution& attributes,
   const auto [rows, columns, depth] = sizes[attributes.unknown];
   Arguments fields(rows, columns, depth);
   for (const Array* part : {&x, &weight, &y})
-    fields.add(*part, std::span(part->strides.begin(), 4));
+    fields.add(*part, part->strides[0], part->strides[1],
+               std::span<const int64_t>(sides_of(part->strides)));
   fields.add(axes_of(attributes.window, x, y), x_channels, y_channels);
   launch(gpu,
          {"images", instance("Convolution", type_of(compute_type(x.dtype)), type_of(x),
@@ -121,13 +122,15 @@ void run(Gpu& gpu, const kernel::Convolution& attributes, Arrays inputs, Arrays 
     return convolve_into_place(gpu, attributes, {first, out, second});
   if (attributes.unknown == Weight) {
     convolve_into_place(gpu, attributes, {second, first, out});
+    const AxisSet pixel_axes = all_axes(second.ndim()) & ~(1 << 1);
     if (outputs.size() > 1 && outputs[1])
-      reduce(gpu, {kernel::Reducer::Sum, 0b1101}, {"Copy", compute}, {second}, {outputs[1]});
+      reduce(gpu, {kernel::Reducer::Sum, pixel_axes}, {"Copy", compute}, {second}, {outputs[1]});
     return;
   }
   const Array& bias = inputs[2];
+  const Dims ones = Dims::filled(out.ndim() - 2, 1), zeros = Dims::filled(ones.size(), 0);
   const Epilogue epilogue(attributes.epilogue, compute,
-                          bias.with(bias.restrided({out.size(1), 1, 1}, {1, 0, 0})),
+                          bias.with(bias.restrided(Dims{out.size(1)} + ones, Dims{1} + zeros)),
                           inputs.subspan(3));
   if (epilogue.is_copy() && out.dtype == first.dtype)
     return convolve_into_place(gpu, attributes, {out, first, second});

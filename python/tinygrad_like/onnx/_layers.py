@@ -76,7 +76,8 @@ class Kernels(GeneralKernels):
     def convolution(
         self, inputs: list[Any], outputs: list[Any], unknown: str, groups: int, **window: list[int]
     ) -> list[Value]:
-        size, stride, padding, dilation = window.values()
+        axes = outputs[0].ndim - 2
+        size, stride, padding, dilation = (sizes[-axes:] for sizes in window.values())
         shared: dict[str, Any] = {
             "group": groups,
             "strides": stride,
@@ -92,9 +93,16 @@ class Kernels(GeneralKernels):
             wide - ((narrow - 1) * stride[i] - 2 * padding[i] + (size[i] - 1) * dilation[i] + 1)
             for i, (narrow, wide) in enumerate(zip(inputs[0].shape[2:], sides, strict=True))
         )
+        if extra and any(more >= step for more, step in zip(extra, stride, strict=True)):
+            # A dilation allows so much output padding here, but not in ONNX Runtime.
+            shared["pads"] = padding + [0] * axes
+            y = g.op("ConvTranspose", *self._optional(*inputs), **shared)
+            ends = [more - margin for more, margin in zip(extra, padding, strict=True)]
+            return [g.op("Pad", y, g.sizes([0] * (axes + 4) + ends))]
         most = extra or [step - 1 for step in stride]
         y = g.op("ConvTranspose", *self._optional(*inputs), output_padding=most, **shared)
-        return [y if extra else g.op("Slice", y, *map(g.sizes, ([0, 0], sides, [2, 3])))]
+        kept = [0] * axes, sides, [*range(2, 2 + axes)]
+        return [y if extra else g.op("Slice", y, *map(g.sizes, kept))]
 
     def max_pool(self, inputs: list[Any], outputs: list[Any], **settings: Any) -> list[Value]:
         pooling = Pooling(self.read(inputs[0]), (outputs[0] or outputs[1]).shape, **settings)

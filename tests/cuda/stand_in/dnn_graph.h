@@ -1,10 +1,11 @@
-// The operations of cuDNN's graphs on 4-d tensors, as its manual defines them.
+// The operations of cuDNN's graphs on 4-d and 5-d tensors, as its manual defines them.
 #pragma once
 
 #include <cudnn_graph.h>
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "machine.h"
 
@@ -20,16 +21,22 @@ struct Node {
   const Node& child(int name) const { return children.at(name)[0]; }
 };
 
-using Index = std::array<int64_t, 4>;
+// A 4-d tensor gets a last axis of size 1.
+using Index = std::array<int64_t, 5>;
+
+inline int64_t offset_of(const Index& at, const Index& strides) {
+  return std::inner_product(at.begin(), at.end(), strides.begin(), int64_t{0});
+}
 
 struct Values {
   Index shape;
-  std::vector<double> items = std::vector<double>(shape[0] * shape[1] * shape[2] * shape[3]);
+  std::vector<double> items =
+      std::vector<double>(shape[0] * shape[1] * shape[2] * shape[3] * shape[4]);
 
   // An axis of size 1 broadcasts.
   double& operator[](const Index& at) {
     int64_t offset = 0;
-    for (int axis = 0; axis < 4; ++axis)
+    for (int axis = 0; axis < 5; ++axis)
       offset = offset * shape[axis] + (shape[axis] > 1 ? at[axis] : 0);
     return items[offset];
   }
@@ -40,7 +47,8 @@ void for_each(const Index& shape, const Body& body) {
   for (int64_t a = 0; a < shape[0]; ++a)
     for (int64_t b = 0; b < shape[1]; ++b)
       for (int64_t c = 0; c < shape[2]; ++c)
-        for (int64_t d = 0; d < shape[3]; ++d) body(Index{a, b, c, d});
+        for (int64_t d = 0; d < shape[3]; ++d)
+          for (int64_t e = 0; e < shape[4]; ++e) body(Index{a, b, c, d, e});
 }
 
 struct Interpreter {
@@ -49,11 +57,13 @@ struct Interpreter {
   bool is_tf32;
   std::map<int64_t, Values> virtuals = {};
 
-  static Index four(const Node& node, int name) {
-    return {node.number(name, 0), node.number(name, 1), node.number(name, 2), node.number(name, 3)};
+  static Index five(const Node& node, int name, int64_t absent = 1) {
+    Index index{absent, absent, absent, absent, absent};
+    for (size_t i = 0; i < node.numbers.at(name).size(); ++i) index.at(i) = node.number(name, i);
+    return index;
   }
   static Values zeros_like(const Node& tensor) {
-    return {four(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS)};
+    return {five(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS)};
   }
 
   // Reads a tensor into `values`, or writes it from them.
@@ -67,26 +77,24 @@ struct Interpreter {
     const auto* address = reinterpret_cast<const float*>(pack.number(
         CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, std::ranges::find(ids, id) - ids.begin()));
     if (tensor.number(CUDNN_ATTR_TENSOR_IS_BY_VALUE)) return void(values.items[0] = *address);
-    const Index strides = four(tensor, CUDNN_ATTR_TENSOR_STRIDES), &shape = values.shape;
-    const auto offset = [&](const Index& at) {
-      return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
-    };
+    const Index strides = five(tensor, CUDNN_ATTR_TENSOR_STRIDES), &shape = values.shape;
     const int64_t dtype = tensor.number(CUDNN_ATTR_TENSOR_DATA_TYPE);
     const auto type = dtype == CUDNN_DATA_HALF       ? Elements::Half
                       : dtype == CUDNN_DATA_BFLOAT16 ? Elements::BFloat
                       : dtype == CUDNN_DATA_FLOAT    ? Elements::Float
                                                      : Elements::Double;
-    const size_t count = offset({shape[0] - 1, shape[1] - 1, shape[2] - 1, shape[3] - 1}) + 1;
+    const size_t count = offset_of(shape, strides) - offset_of({1, 1, 1, 1, 1}, strides) + 1;
     const Elements memory{type,
                           machine.memory(address, count * Elements::size_of(type),
                                          tensor.number(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)),
                           is_tf32 && type == Elements::Float};
     for_each(shape, [&](const Index& at) {
-      writes ? memory.set(offset(at), values[at]) : void(values[at] = memory.get(offset(at)));
+      const int64_t offset = offset_of(at, strides);
+      writes ? memory.set(offset, values[at]) : void(values[at] = memory.get(offset));
     });
   }
   Values read(const Node& operation, int name) {
-    if (!operation.children.contains(name)) return {{1, 1, 1, 1}};
+    if (!operation.children.contains(name)) return {{1, 1, 1, 1, 1}};
     Values values = zeros_like(operation.child(name));
     transfer(operation.child(name), values, false);
     return values;
@@ -119,10 +127,9 @@ struct Interpreter {
   // The names are those of the convolution, x, the weight and y.
   void convolve(const Node& operation, int unknown, const std::array<int, 4>& names) {
     const Node& window = operation.child(names[0]);
-    const auto pair = [&](int name) { return window.numbers.at(name); };
-    const auto padding = pair(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
-               stride = pair(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
-               dilation = pair(CUDNN_ATTR_CONVOLUTION_DILATIONS);
+    const Index padding = five(window, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, 0),
+                stride = five(window, CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
+                dilation = five(window, CUDNN_ATTR_CONVOLUTION_DILATIONS);
     std::vector<Values> parts;
     for (int i = 0; i < 3; ++i)
       parts.push_back(i == unknown ? zeros_like(operation.child(names[i + 1]))
@@ -130,13 +137,13 @@ struct Interpreter {
     Values &x = parts[0], &w = parts[1], &y = parts[2];
     const int64_t outputs_in_group = w.shape[0] / (x.shape[1] / w.shape[1]);
     for_each(y.shape, [&](const Index& out) {
-      for_each({1, w.shape[1], w.shape[2], w.shape[3]}, [&](const Index& tap) {
-        const int64_t row = out[2] * stride[0] - padding[0] + tap[2] * dilation[0],
-                      column = out[3] * stride[1] - padding[1] + tap[3] * dilation[1];
-        if (row < 0 || row >= x.shape[2] || column < 0 || column >= x.shape[3]) return;
-        double* terms[] = {
-            &x[{out[0], out[1] / outputs_in_group * w.shape[1] + tap[1], row, column}],
-            &w[{out[1], tap[1], tap[2], tap[3]}], &y[out]};
+      for_each({1, w.shape[1], w.shape[2], w.shape[3], w.shape[4]}, [&](const Index& tap) {
+        Index in{out[0], out[1] / outputs_in_group * w.shape[1] + tap[1]};
+        for (int i = 0; i < 3; ++i) {
+          in[2 + i] = out[2 + i] * stride[i] - padding[i] + tap[2 + i] * dilation[i];
+          if (in[2 + i] < 0 || in[2 + i] >= x.shape[2 + i]) return;
+        }
+        double* terms[] = {&x[in], &w[{out[1], tap[1], tap[2], tap[3], tap[4]}], &y[out]};
         *terms[unknown] += *terms[(unknown + 1) % 3] * *terms[(unknown + 2) % 3];
       });
     });
@@ -183,8 +190,7 @@ struct Interpreter {
     } else {  // A reshape sees the same memory through other strides.
       Values x = read(op, NAME(RESHAPE_XDESC));
       const auto place = [&](int name, const Index& at) {
-        const Index strides = four(op.child(name), CUDNN_ATTR_TENSOR_STRIDES);
-        return at[0] * strides[0] + at[1] * strides[1] + at[2] * strides[2] + at[3] * strides[3];
+        return offset_of(at, five(op.child(name), CUDNN_ATTR_TENSOR_STRIDES));
       };
       std::map<int64_t, double> memory;
       for_each(x.shape, [&](const Index& at) { memory[place(NAME(RESHAPE_XDESC), at)] = x[at]; });

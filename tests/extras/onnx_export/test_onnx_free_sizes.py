@@ -96,6 +96,27 @@ def test_free_height_and_width(function):
     check_where_it_runs(file, [tg.randn(1, 2, *sides) for sides in SIDES])
 
 
+@pytest.mark.parametrize("axes", [1, 3])
+def test_free_sides_of_signals_and_volumes(axes):
+    def layer(name, *args, **kwargs):
+        return getattr(nn, f"{name}{axes}d")(*args, **kwargs)
+
+    tg.manual_seed(0)
+    model = nn.Sequential(
+        *(
+            layer("Conv", 2, 3, 3, padding=1),
+            layer("MaxPool", 2),
+            layer("ConvTranspose", 3, 2, 2, 2),
+        ),
+        *(layer("AvgPool", 3, 2, 1, ceil_mode=True), layer("AdaptiveMaxPool", 2)),
+    )
+    free = {"input": {0: "batch"} | {2 + i: f"side{i}" for i in range(axes)}}
+    file = File(model, tg.randn(2, 2, *[12] * axes), dynamic_axes=free)
+    for sides in [(9, 14, 8), (17, 8, 11)]:
+        file.check(tg.randn(3, 2, *sides[:axes]))
+    assert file.ops[:3] == ["Conv", "MaxPool", "ConvTranspose"]
+
+
 ON_ROWS = {
     "first half": lambda x: x[: len(x) // 2],
     "middle third": lambda x: x[len(x) // 3 : 2 * len(x) // 3] + 1,

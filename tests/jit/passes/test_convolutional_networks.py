@@ -54,6 +54,18 @@ def test_first_and_second_derivatives(activation, pool):
     assert_like_eager(scenario, 1e-4)
 
 
+@pytest.mark.parametrize("sides", [(150,), (5, 9, 8)])
+def test_signals_and_volumes(sides):
+    conv, pool = (getattr(nn, f"{name}{len(sides)}d") for name in ("Conv", "MaxPool"))
+
+    def scenario(jit):
+        model = nn.Sequential(conv(17, 19, 3, padding=1), nn.ReLU(), conv(19, 35, 3), pool(2))
+        step = jit(lambda x: tg.autograd.grad(model(x).sin().sum(), [x, *model.parameters()]))
+        yield step(tg.randn(6, 17, *sides, requires_grad=True))
+
+    assert_like_eager(scenario, 1e-4)
+
+
 @pytest.mark.parametrize("batch", [3, 9, 40])
 def test_the_bits_do_not_depend_on_the_threads(batch):
     tg.manual_seed(0)

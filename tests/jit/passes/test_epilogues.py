@@ -38,6 +38,13 @@ def test_a_scale_and_an_activation_join_a_convolution(groups):
     assert lines[-1].kernel == "convolution" and "mul" in lines[-1].steps
 
 
+@pytest.mark.parametrize(("convolve", "sides"), [(F.conv1d, (400,)), (F.conv3d, (5, 9, 10))])
+def test_an_activation_joins_a_convolution_over_any_axes(convolve, sides):
+    shapes = (7, 18, *sides), (18, 18, *[3] * len(sides)), (18, *[1] * len(sides))
+    lines = plan(lambda x, w, scale: (convolve(x, w, padding=1) * scale).relu(), *shapes)
+    assert lines[-1].kernel == "convolution" and "mul" in lines[-1].steps
+
+
 def test_a_weight_is_updated_as_its_deep_gradient_is_computed():
     lines = plan(lambda x, w: w.sub_(0.1 * (x.T @ x)), (3000, COLUMNS), WEIGHT)
     assert kernels(lines) == ["matmul"]

@@ -1,7 +1,4 @@
-"""Convolutions, and their transposes.
-
-The 1-d and 2-d functions are one function each, with the number of dimensions filled in.
-"""
+"""Convolutions over one to three dimensions, and their transposes."""
 
 from __future__ import annotations
 
@@ -10,10 +7,13 @@ from collections.abc import Sequence
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
 from tinygrad_like._common._checks import require_choice
-from tinygrad_like.nn._arguments import Sizes, require_ndim, require_size
-from tinygrad_like.nn.functional._images import Images, for_dims
+from tinygrad_like.nn._arguments import Sizes, per_dimension, require_ndim
+from tinygrad_like.nn.functional._dimensions import for_dims
 
-__all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]
+__all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
+
+_CONVOLVE = {1: _C.conv1d, 2: _C.conv2d, 3: _C.conv3d}
+_CONVOLVE_TRANSPOSED = {1: _C.conv_transpose1d, 2: _C.conv_transpose2d, 3: _C.conv_transpose3d}
 
 
 def named_padding(
@@ -40,20 +40,18 @@ def convolve(
     groups: int = 1,
 ) -> Tensor:
     """Slide a weight of shape (out, in / groups, *kernel) over an input of shape ([N,] in, *)."""
-    op = f"conv{dims}d"
-    images = Images(op, dims, input)
-    require_ndim(op, weight, (dims + 2,), "weight")
-    require_size(op, "input", input, -dims - 1, weight.shape[1] * groups, "channels")
-    input, weight = images.input, images.lift(weight)
-    steps, gaps = images.pair("stride", stride), images.pair("dilation", dilation)
     if isinstance(padding, str):
-        (top, bottom), (left, right) = named_padding(op, padding, weight.shape[2:], steps, gaps)
-        margins = (top, left)
-        if margins != (bottom, right):  # The kernel pads both sides alike, so add the odd one.
-            input = _C.pad(input, (0, right - left, 0, bottom - top))
-    else:
-        margins = images.pair("padding", padding, height=0)
-    return images.restore(_C.conv2d(input, weight, bias, steps, margins, gaps, groups))
+        op = f"conv{dims}d"
+        require_ndim(op, weight, (dims + 2,), "weight")
+        steps = per_dimension(op, "stride", stride, dims)
+        gaps = per_dimension(op, "dilation", dilation, dims)
+        margins = named_padding(op, padding, weight.shape[2:], steps, gaps)
+        padding = [before for before, _ in margins]
+        # The kernel pads both sides alike, so add the odd ones.
+        odd = [width for before, after in reversed(margins) for width in (0, after - before)]
+        if any(odd):
+            input = _C.pad(input, odd)
+    return _CONVOLVE[dims](input, weight, bias, stride, padding, dilation, groups)
 
 
 def convolve_transposed(
@@ -68,24 +66,11 @@ def convolve_transposed(
     dilation: Sizes = 1,
 ) -> Tensor:
     """The gradient of a convolution for its input; the weight is (in, out / groups, *kernel)."""
-    op = f"conv_transpose{dims}d"
-    images = Images(op, dims, input)
-    require_ndim(op, weight, (dims + 2,), "weight")
-    require_size(op, "input", input, -dims - 1, weight.shape[0], "channels")
-    output = _C.conv_transpose2d(
-        images.input,
-        images.lift(weight),
-        bias,
-        images.pair("stride", stride),
-        images.pair("padding", padding, height=0),
-        images.pair("output_padding", output_padding, height=0),
-        groups,
-        images.pair("dilation", dilation),
-    )
-    return images.restore(output)
+    settings = (stride, padding, output_padding, groups, dilation)
+    return _CONVOLVE_TRANSPOSED[dims](input, weight, bias, *settings)
 
 
-conv1d = for_dims(convolve, 1, "conv1d")
-conv2d = for_dims(convolve, 2, "conv2d")
-conv_transpose1d = for_dims(convolve_transposed, 1, "conv_transpose1d")
-conv_transpose2d = for_dims(convolve_transposed, 2, "conv_transpose2d")
+conv1d, conv2d, conv3d = for_dims(convolve, "conv")
+conv_transpose1d, conv_transpose2d, conv_transpose3d = for_dims(
+    convolve_transposed, "conv_transpose"
+)

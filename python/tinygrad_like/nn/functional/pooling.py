@@ -1,7 +1,4 @@
-"""Pooling of inputs of shape ([N,] C, L) or ([N,] C, H, W).
-
-The 1-d and 2-d functions are one function each, with the number of dimensions filled in.
-"""
+"""Pooling of inputs of shape ([N,] C, L), ([N,] C, H, W) or ([N,] C, D, H, W)."""
 
 from __future__ import annotations
 
@@ -10,37 +7,47 @@ from typing import Any, TypeAlias
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like.nn._arguments import Sizes
-from tinygrad_like.nn.functional._images import Images, for_dims
+from tinygrad_like.nn._arguments import Sizes, per_dimension, require_ndim
+from tinygrad_like.nn.functional._dimensions import for_dims
 
 __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
     "adaptive_max_pool1d",
     "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
     "avg_pool1d",
     "avg_pool2d",
+    "avg_pool3d",
     "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
 ]
 
 OutputSize: TypeAlias = int | Sequence[int | None] | None
 
+_MAX = {1: _C.max_pool1d, 2: _C.max_pool2d, 3: _C.max_pool3d}
+_MAX_WITH_INDICES = {
+    1: _C.max_pool1d_with_indices,
+    2: _C.max_pool2d_with_indices,
+    3: _C.max_pool3d_with_indices,
+}
+_AVERAGE = {1: _C.avg_pool1d, 2: _C.avg_pool2d, 3: _C.avg_pool3d}
+_ADAPTIVE_MAX = {1: _C.adaptive_max_pool1d, 2: _C.adaptive_max_pool2d, 3: _C.adaptive_max_pool3d}
+_ADAPTIVE_AVERAGE = {
+    1: _C.adaptive_avg_pool1d,
+    2: _C.adaptive_avg_pool2d,
+    3: _C.adaptive_avg_pool3d,
+}
 
-def _window(
-    images: Images, kernel_size: Sizes, stride: Sizes | None, padding: Sizes
-) -> tuple[Any, Any, Any]:
-    kernel = images.pair("kernel_size", kernel_size)
-    steps = kernel if stride is None else images.pair("stride", stride)
-    return kernel, steps, images.pair("padding", padding, height=0)
 
-
-def _output_size(images: Images, output_size: OutputSize) -> tuple[int, int]:
-    height, width = images.pair("output_size", output_size)
-    return (
-        images.input.shape[2] if height is None else height,
-        images.input.shape[3] if width is None else width,
-    )
+def _output_size(op: str, dims: int, input: Tensor, output_size: OutputSize) -> Sizes:
+    sizes = per_dimension(op, "output_size", output_size, dims)
+    if None not in sizes:
+        return sizes
+    require_ndim(op, input, (dims + 1, dims + 2))
+    return [input.shape[dim] if size is None else size for dim, size in enumerate(sizes, -dims)]
 
 
 def max_pool(
@@ -54,12 +61,9 @@ def max_pool(
     return_indices: bool = False,
 ) -> Any:
     """The largest value of each window and, if asked, its flat place in its channel."""
-    images = Images(f"max_pool{dims}d", dims, input)
-    window = (*_window(images, kernel_size, stride, padding), images.pair("dilation", dilation))
-    if return_indices:
-        values, indices = _C.max_pool2d_with_indices(images.input, *window, ceil_mode)
-        return images.restore(values), images.restore(indices)
-    return images.restore(_C.max_pool2d(images.input, *window, ceil_mode))
+    pool = (_MAX_WITH_INDICES if return_indices else _MAX)[dims]
+    stride = kernel_size if stride is None else stride
+    return pool(input, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 def avg_pool(
@@ -73,34 +77,30 @@ def avg_pool(
     divisor_override: int | None = None,
 ) -> Tensor:
     """The mean of each window."""
-    images = Images(f"avg_pool{dims}d", dims, input)
-    window = _window(images, kernel_size, stride, padding)
-    output = _C.avg_pool2d(images.input, *window, ceil_mode, count_include_pad, divisor_override)
-    return images.restore(output)
+    window = (kernel_size, kernel_size if stride is None else stride, padding, ceil_mode)
+    return _AVERAGE[dims](input, *window, count_include_pad, divisor_override)
 
 
 def adaptive_max_pool(
     dims: int, input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
     """Max pooling with windows chosen to give `output_size`; None keeps a size."""
-    images = Images(f"adaptive_max_pool{dims}d", dims, input)
-    values, indices = _C.adaptive_max_pool2d(images.input, _output_size(images, output_size))
-    if return_indices:
-        return images.restore(values), images.restore(indices)
-    return images.restore(values)
+    sizes = _output_size(f"adaptive_max_pool{dims}d", dims, input, output_size)
+    values, indices = _ADAPTIVE_MAX[dims](input, sizes)
+    return (values, indices) if return_indices else values
 
 
 def adaptive_avg_pool(dims: int, input: Tensor, output_size: OutputSize) -> Tensor:
     """Average pooling with windows chosen to give `output_size`; None keeps a size."""
-    images = Images(f"adaptive_avg_pool{dims}d", dims, input)
-    return images.restore(_C.adaptive_avg_pool2d(images.input, _output_size(images, output_size)))
+    sizes = _output_size(f"adaptive_avg_pool{dims}d", dims, input, output_size)
+    return _ADAPTIVE_AVERAGE[dims](input, sizes)
 
 
-max_pool1d = for_dims(max_pool, 1, "max_pool1d")
-max_pool2d = for_dims(max_pool, 2, "max_pool2d")
-avg_pool1d = for_dims(avg_pool, 1, "avg_pool1d")
-avg_pool2d = for_dims(avg_pool, 2, "avg_pool2d")
-adaptive_max_pool1d = for_dims(adaptive_max_pool, 1, "adaptive_max_pool1d")
-adaptive_max_pool2d = for_dims(adaptive_max_pool, 2, "adaptive_max_pool2d")
-adaptive_avg_pool1d = for_dims(adaptive_avg_pool, 1, "adaptive_avg_pool1d")
-adaptive_avg_pool2d = for_dims(adaptive_avg_pool, 2, "adaptive_avg_pool2d")
+max_pool1d, max_pool2d, max_pool3d = for_dims(max_pool, "max_pool")
+avg_pool1d, avg_pool2d, avg_pool3d = for_dims(avg_pool, "avg_pool")
+adaptive_max_pool1d, adaptive_max_pool2d, adaptive_max_pool3d = for_dims(
+    adaptive_max_pool, "adaptive_max_pool"
+)
+adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d = for_dims(
+    adaptive_avg_pool, "adaptive_avg_pool"
+)

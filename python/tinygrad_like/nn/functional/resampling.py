@@ -1,4 +1,4 @@
-"""Changing the size of signals and images."""
+"""Changing the size of signals, images and volumes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ __all__ = ["interpolate", "pixel_shuffle", "pixel_unshuffle"]
 _NDIMS = {
     "nearest": (3, 4, 5),
     "nearest-exact": (3, 4, 5),
-    "area": (3, 4),
+    "area": (3, 4, 5),
     "linear": (3,),
     "bilinear": (4,),
     "trilinear": (5,),

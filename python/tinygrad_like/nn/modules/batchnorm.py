@@ -10,7 +10,14 @@ from tinygrad_like.nn import functional as F
 from tinygrad_like.nn._arguments import Device, DType, require_ndim, require_size
 from tinygrad_like.nn.modules.normalization import _Norm
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "InstanceNorm1d", "InstanceNorm2d"]
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+]
 
 
 class _ChannelNorm(_Norm):
@@ -142,3 +149,9 @@ class InstanceNorm2d(_InstanceNorm):
     """Normalises each channel of each sample of ([N,] C, H, W)."""
 
     _ndims = (3, 4)
+
+
+class InstanceNorm3d(_InstanceNorm):
+    """Normalises each channel of each sample of ([N,] C, D, H, W)."""
+
+    _ndims = (4, 5)

@@ -20,7 +20,7 @@ from tinygrad_like.nn._arguments import (
 from tinygrad_like.nn.functional.convolution import convolve, convolve_transposed, named_padding
 from tinygrad_like.nn.modules.module import Module
 
-__all__ = ["Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d"]
+__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
 
 
 class _ConvNd(Module):
@@ -176,6 +176,12 @@ class Conv2d(_Conv):
     _dims = 2
 
 
+class Conv3d(_Conv):
+    """Convolution over ([N,] C, D, H, W). `padding` is one number or three, 'same' or 'valid'."""
+
+    _dims = 3
+
+
 class ConvTranspose1d(_ConvTranspose):
     """The transpose of `Conv1d`: with a stride, it lengthens its input."""
 
@@ -186,3 +192,9 @@ class ConvTranspose2d(_ConvTranspose):
     """The transpose of `Conv2d`: with a stride, it enlarges its input."""
 
     _dims = 2
+
+
+class ConvTranspose3d(_ConvTranspose):
+    """The transpose of `Conv3d`: with a stride, it enlarges its input."""
+
+    _dims = 3

@@ -1,4 +1,4 @@
-"""Padding layers. `padding` is one number, or (left, right[, top, bottom])."""
+"""Padding layers. `padding` is one number, or (left, right[, top, bottom[, front, back]])."""
 
 from __future__ import annotations
 
@@ -12,14 +12,19 @@ from tinygrad_like.nn.modules.module import Module
 __all__ = [
     "CircularPad1d",
     "CircularPad2d",
+    "CircularPad3d",
     "ConstantPad1d",
     "ConstantPad2d",
+    "ConstantPad3d",
     "ReflectionPad1d",
     "ReflectionPad2d",
+    "ReflectionPad3d",
     "ReplicationPad1d",
     "ReplicationPad2d",
+    "ReplicationPad3d",
     "ZeroPad1d",
     "ZeroPad2d",
+    "ZeroPad3d",
 ]
 
 
@@ -57,6 +62,12 @@ class ZeroPad2d(_Pad):
     _dims = 2
 
 
+class ZeroPad3d(_Pad):
+    """Pads the last three dimensions with zeros."""
+
+    _dims = 3
+
+
 class ConstantPad1d(_ConstantPad):
     """Pads the last dimension with `value`."""
 
@@ -67,6 +78,12 @@ class ConstantPad2d(_ConstantPad):
     """Pads the last two dimensions with `value`."""
 
     _dims = 2
+
+
+class ConstantPad3d(_ConstantPad):
+    """Pads the last three dimensions with `value`."""
+
+    _dims = 3
 
 
 class ReflectionPad1d(_Pad):
@@ -80,6 +97,13 @@ class ReflectionPad2d(_Pad):
     """Pads the last two dimensions with a mirror image."""
 
     _dims = 2
+    _mode = "reflect"
+
+
+class ReflectionPad3d(_Pad):
+    """Pads the last three dimensions with a mirror image."""
+
+    _dims = 3
     _mode = "reflect"
 
 
@@ -97,6 +121,13 @@ class ReplicationPad2d(_Pad):
     _mode = "replicate"
 
 
+class ReplicationPad3d(_Pad):
+    """Pads the last three dimensions with copies of the edge."""
+
+    _dims = 3
+    _mode = "replicate"
+
+
 class CircularPad1d(_Pad):
     """Pads the last dimension by wrapping around."""
 
@@ -108,4 +139,11 @@ class CircularPad2d(_Pad):
     """Pads the last two dimensions by wrapping around."""
 
     _dims = 2
+    _mode = "circular"
+
+
+class CircularPad3d(_Pad):
+    """Pads the last three dimensions by wrapping around."""
+
+    _dims = 3
     _mode = "circular"

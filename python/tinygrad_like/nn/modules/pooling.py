@@ -12,12 +12,16 @@ from tinygrad_like.nn.modules.module import Module
 __all__ = [
     "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
     "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
     "AvgPool1d",
     "AvgPool2d",
+    "AvgPool3d",
     "MaxPool1d",
     "MaxPool2d",
+    "MaxPool3d",
 ]
 
 
@@ -112,6 +116,12 @@ class MaxPool2d(_MaxPool):
     _dims = 2
 
 
+class MaxPool3d(_MaxPool):
+    """The largest value of each window of ([N,] C, D, H, W)."""
+
+    _dims = 3
+
+
 class AvgPool1d(_AvgPool):
     """The mean of each window of ([N,] C, L)."""
 
@@ -122,6 +132,12 @@ class AvgPool2d(_AvgPool):
     """The mean of each window of ([N,] C, H, W)."""
 
     _dims = 2
+
+
+class AvgPool3d(_AvgPool):
+    """The mean of each window of ([N,] C, D, H, W)."""
+
+    _dims = 3
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPool):
@@ -136,6 +152,12 @@ class AdaptiveMaxPool2d(_AdaptiveMaxPool):
     _dims = 2
 
 
+class AdaptiveMaxPool3d(_AdaptiveMaxPool):
+    """Max pooling of ([N,] C, D, H, W) to a given size."""
+
+    _dims = 3
+
+
 class AdaptiveAvgPool1d(_AdaptiveAvgPool):
     """Average pooling of ([N,] C, L) to a given size."""
 
@@ -146,3 +168,9 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPool):
     """Average pooling of ([N,] C, H, W) to a given size."""
 
     _dims = 2
+
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPool):
+    """Average pooling of ([N,] C, D, H, W) to a given size."""
+
+    _dims = 3

@@ -1,4 +1,4 @@
-"""Layers that resize signals and images."""
+"""Layers that resize signals, images and volumes."""
 
 from __future__ import annotations
 
