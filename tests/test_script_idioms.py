@@ -15,6 +15,8 @@ from tinygrad_like.utils.images import make_grid, save_image
 TYPES = {
     tg.BoolTensor: tg.bool,
     tg.ByteTensor: tg.uint8,
+    tg.CharTensor: tg.int8,
+    tg.ShortTensor: tg.int16,
     tg.IntTensor: tg.int32,
     tg.LongTensor: tg.int64,
     tg.HalfTensor: tg.float16,
@@ -56,7 +58,7 @@ def test_type_converts_and_names(kind, dtype):
         assert tg.ones(2).type(spelling).dtype is dtype
 
 
-@pytest.mark.parametrize("name", ["float32", "torch.cuda.FloatTensor", "torch.ShortTensor"])
+@pytest.mark.parametrize("name", ["float32", "torch.cuda.FloatTensor", "torch.ComplexFloatTensor"])
 def test_type_refuses_unknown_names(name):
     with pytest.raises(ValueError, match=name):
         tg.ones(2).type(name)

@@ -72,6 +72,9 @@ void bind_dtypes_and_devices(py::module_& module) {
       .def_property_readonly(
           "is_floating_point", [](DTypeObject self) { return is_float(self.dtype); },
           "Whether it holds floats.")
+      .def_property_readonly(
+          "is_signed", [](DTypeObject self) { return is_signed(self.dtype); },
+          "Whether it holds negative numbers.")
       .def("__repr__", [](DTypeObject self) { return join("tinygrad_like.", self.dtype); })
       .def("__reduce__", [](DTypeObject self) { return name_of(self.dtype); });
   for (int i = 0; i < kDTypeCount; ++i) {

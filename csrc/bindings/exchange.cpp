@@ -37,8 +37,12 @@ struct Versioned {
 };
 constexpr int32_t kCpu = 1;
 constexpr uint64_t kReadOnly = 1, kCopied = 2;
-// DLPack's kind of each dtype: 0 is int, 1 uint, 2 float, 4 bfloat and 6 bool.
-constexpr uint8_t kTypeCodes[kDTypeCount] = {6, 1, 0, 0, 2, 4, 2, 2};
+
+// DLPack's DLDataTypeCode.
+uint8_t type_code(DType dtype) {
+  constexpr uint8_t kCodeOfKind[] = {6, 1, 0, 2, 5}, kBfloat = 4;
+  return dtype == DType::BFloat16 ? kBfloat : kCodeOfKind[int(kind_of(dtype))];
+}
 
 template <class Managed>
 py::object to_capsule(const Tensor& tensor, bool is_copy) {
@@ -52,7 +56,7 @@ py::object to_capsule(const Tensor& tensor, bool is_copy) {
                      .device_type = kCpu,
                      .device_index = 0,
                      .ndim = view->ndim(),
-                     .code = kTypeCodes[int(view->dtype)],
+                     .code = type_code(view->dtype),
                      .bits = uint8_t(8 * size_of(view->dtype)),
                      .lanes = 1,
                      .shape = view->shape.begin(),
@@ -81,8 +85,9 @@ py::object to_capsule(const Tensor& tensor, bool is_copy) {
 }
 
 DType dtype_from(const DlTensor& given) {
-  for (int i = 0; i < kDTypeCount && given.lanes == 1; ++i) {
-    if (kTypeCodes[i] == given.code && 8 * size_of(DType(i)) == given.bits) return DType(i);
+  for (const DTypeTraits& row : kDTypes) {
+    if (given.lanes == 1 && type_code(row.dtype) == given.code && 8 * row.size == given.bits)
+      return row.dtype;
   }
   refuse(join("no dtype matches its ", int(given.bits), "-bit elements of kind ", int(given.code),
               "; convert them to float32 or int64 first"));

@@ -42,7 +42,7 @@ struct NestedList {
   void scan(py::handle data) {
     for_each(data.ptr(), 0, [&](PyObject* number) {
       if (!PyBool_Check(number))
-        widest = std::max(widest, PyLong_Check(number) ? DType::Int64 : DType::Float64);
+        widest = promote(widest, PyLong_Check(number) ? DType::Int64 : DType::Float64);
     });
   }
 

@@ -15,12 +15,13 @@ namespace tg::python {
 namespace {
 
 std::optional<DType> dtype_from_numpy(const py::dtype& dtype) {
+  constexpr char kLetterOfKind[] = "buifc";
+  const char letter = dtype.kind();
   const ssize_t size = dtype.itemsize();
-  if (dtype.kind() == 'b') return DType::Bool;
-  if (dtype.kind() == 'u' && size == 1) return DType::UInt8;
-  if (dtype.kind() == 'i' && size >= 4) return size == 4 ? DType::Int32 : DType::Int64;
-  if (dtype.kind() == 'f' && size <= 8)
-    return size == 2 ? DType::Float16 : size == 4 ? DType::Float32 : DType::Float64;
+  for (const DTypeTraits& row : kDTypes) {
+    if (kLetterOfKind[int(row.kind)] == letter && row.size == size && row.dtype != DType::BFloat16)
+      return row.dtype;
+  }
   return std::nullopt;
 }
 
@@ -35,7 +36,7 @@ py::array shareable_array(py::handle data) {
       py::module_::import("tinygrad_like._tensor._tables").attr("as_array")(data);
   const py::dtype given = array.dtype();
   std::optional<DType> dtype = dtype_from_numpy(given);
-  if (!dtype && (given.kind() == 'i' || given.kind() == 'u')) {
+  if (!dtype && given.kind() == 'u') {
     dtype = given.itemsize() < 4 ? DType::Int32 : DType::Int64;
     if (given.itemsize() == 8 && array.attr("max")(py::arg("initial") = 0).cast<uint64_t>() >> 63) {
       fail(Fault::Value, "tensor: a value is too large for int64; convert the data to float64");

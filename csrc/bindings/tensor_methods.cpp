@@ -129,6 +129,8 @@ void bind_tensor_methods() {
       "This tensor with the device and dtype of other.", kMethod);
   def_conversion<DType::Bool>("bool");
   def_conversion<DType::UInt8>("byte");
+  def_conversion<DType::Int8>("char");
+  def_conversion<DType::Int16>("short");
   def_conversion<DType::Int32>("int");
   def_conversion<DType::Int64>("long");
   def_conversion<DType::Float16>("half");

@@ -46,10 +46,8 @@ cublasLtHandle_t handle_of(const Gpu& gpu) {
 }
 
 cudaDataType_t data_type(DType dtype) {
-  return dtype == DType::Float16    ? CUDA_R_16F
-         : dtype == DType::BFloat16 ? CUDA_R_16BF
-         : dtype == DType::Float32  ? CUDA_R_32F
-                                    : CUDA_R_64F;
+  if (is_half(dtype)) return dtype == DType::Float16 ? CUDA_R_16F : CUDA_R_16BF;
+  return with_float_type(dtype, []<class T> { return sizeof(T) == 4 ? CUDA_R_32F : CUDA_R_64F; });
 }
 
 // No algorithm gains from more than 16 bytes.

@@ -7,11 +7,19 @@ namespace {
 constexpr int64_t kFirstVirtualId = 1000;
 
 cudnnDataType_t data_type(DType dtype) {
-  constexpr cudnnDataType_t kTypes[] = {CUDNN_DATA_BOOLEAN, CUDNN_DATA_UINT8, CUDNN_DATA_INT32,
-                                        CUDNN_DATA_INT64,   CUDNN_DATA_HALF,  CUDNN_DATA_BFLOAT16,
-                                        CUDNN_DATA_FLOAT,   CUDNN_DATA_DOUBLE};
-  static_assert(std::size(kTypes) == kDTypeCount);
-  return kTypes[int(dtype)];
+  using enum DType;
+  // clang-format off
+  switch (dtype) {
+    case Bool: return CUDNN_DATA_BOOLEAN;
+    case Int32: return CUDNN_DATA_INT32;
+    case Float16: return CUDNN_DATA_HALF;
+    case BFloat16: return CUDNN_DATA_BFLOAT16;
+    case Float32: return CUDNN_DATA_FLOAT;
+    case Float64: return CUDNN_DATA_DOUBLE;
+    case UInt8: case Int8: case Int16: case Int64: break;
+  }
+  // clang-format on
+  fail_without_kernel(dtype);
 }
 
 struct ConvolutionNames {

@@ -104,10 +104,22 @@ std::string fingerprint(const Program& program) {
 }
 
 const char* type_of(DType dtype) {
-  constexpr const char* kTypes[] = {"Bool", "u8",     "i32",   "i64",
-                                    "Half", "BFloat", "float", "double"};
-  static_assert(std::size(kTypes) == kDTypeCount);
-  return kTypes[int(dtype)];
+  using enum DType;
+  // clang-format off
+  switch (dtype) {
+    case Bool: return "Bool";
+    case UInt8: return "u8";
+    case Int8: return "i8";
+    case Int16: return "i16";
+    case Int32: return "i32";
+    case Int64: return "i64";
+    case Float16: return "Half";
+    case BFloat16: return "BFloat";
+    case Float32: return "float";
+    case Float64: return "double";
+  }
+  // clang-format on
+  fail_without_kernel(dtype);
 }
 
 const char* type_of(const Array& array) {

@@ -62,8 +62,7 @@ Splits split_reduction(const Node& node, const kernel::Reduce& reduce) {
                                       : axis - std::popcount(reduce.axes & all_axes(axis));
   if (!contains(reduce.axes, axis))
     return out.shape.first(own).product() == 1 ? Splits{{axis, own}} : Splits{};
-  const bool is_sum =
-      reduce.reducer == kernel::Reducer::Sum && is_float(out.dtype) && !is_half(out.dtype);
+  const bool is_sum = reduce.reducer == kernel::Reducer::Sum && is_full_float(out.dtype);
   return is_sum && x.shape[axis] >= 8 ? Splits{{axis, kPartial}} : Splits{};
 }
 

@@ -83,6 +83,7 @@ void Trace::append(const Instruction& instruction) {
   *word++ = int64_t(kernel.index() | inputs.size() << 6 | outputs.size() << 14 |
                     (program ? program->id << 22 : 0));
   word = write_attributes(kernel, word);
+  static_assert(kDTypeCount <= 16, "a dtype has four bits of the key");
   const auto write_operand = [&](const View* view) TG_LAMBDA {
     if (!view) {
       *word++ = kAbsent;

@@ -1,4 +1,6 @@
 // Comparisons, selection and logic. Inside a formula, true is 1 and false is 0.
+#include <cmath>
+
 #include "ops/copy.h"
 #include "ops/create.h"
 #include "ops/elementwise.h"
@@ -82,8 +84,7 @@ void require_mask(const char* op, const Tensor& mask) {
 }
 
 double largest_finite(DType dtype) {
-  if (is_half(dtype)) return dtype == DType::Float16 ? 65504 : 0x1.fep127;
-  return with_float_type(dtype, []<class T> { return double(std::numeric_limits<T>::max()); });
+  return std::ldexp(1 - std::ldexp(1, -traits_of(dtype).digits), traits_of(dtype).range);
 }
 
 }  // namespace

@@ -165,8 +165,7 @@ Operand as_element(const char* op, const Operand& value, DType dtype) {
   if (is_float(dtype)) return value;
   if (dtype == DType::Bool) return number != 0;
   if (dtype == DType::Int64 && !is_float(value.dtype())) return value;
-  const double limit = dtype == DType::UInt8 ? 256 : dtype == DType::Int32 ? 0x1p31 : 0x1p63;
-  if (!(number < limit && number >= (dtype == DType::UInt8 ? 0 : -limit))) {
+  if (!(number >= double(lowest_integer(dtype)) && number < double(largest_count(dtype)) + 1)) {
     fail(Fault::Shape, op, ": the value ", number, " does not fit ", dtype);
   }
   return int64_t(number);

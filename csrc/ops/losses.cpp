@@ -57,7 +57,7 @@ struct MeanSquaredError {
   Tensor forward(Inputs inputs) const {
     const GradMode mode(false);
     const DType dtype = promoted_type(inputs);
-    if (dtype >= DType::Float32) return mean_square(sub.run(inputs));
+    if (is_full_float(dtype)) return mean_square(sub.run(inputs));
     const DType result = is_float(dtype) ? dtype : default_float;
     const Tensor gaps = empty_like(inputs[0], compute_type(result));
     return to(mean_square(absolute_gap.run_into(gaps, inputs)), result);

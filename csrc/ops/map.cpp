@@ -15,12 +15,12 @@ struct Types {
 
 // A comparison with 300 must not become one with 44 because the tensor is uint8.
 DType widened_for_numbers(DType compute, Inputs operands, bool compares) {
-  if (compute >= DType::Int64) return compute;
+  if (is_float(compute) || compute == DType::Int64) return compute;
   for (const Tensor& operand : operands) {
-    if (operand.ndim() > 0 || operand.dtype() <= compute) continue;
+    if (operand.ndim() > 0 || promote(operand.dtype(), compute) == compute) continue;
     const int64_t value = operand.view().integer;
-    const int64_t narrowed = compute == DType::Int32 ? int32_t(value) : uint8_t(value);
-    if (operand.is_number() ? narrowed != value : compares) return DType::Int64;
+    const bool fits = value >= lowest_integer(compute) && value <= largest_count(compute);
+    if (operand.is_number() ? !fits : compares) return DType::Int64;
   }
   return compute;
 }
@@ -127,20 +127,17 @@ DType promoted_type(Inputs operands) {
     return !x.is_number() && x.dtype() == operands[0].dtype();
   };
   if (std::ranges::all_of(operands, is_like_first)) return operands[0].dtype();
-  int by_rank[3] = {-1, -1, -1};
+  std::optional<DType> by_rank[3], result;
   for (const Tensor& operand : operands) {
     const bool is_number = operand.is_number();
     const DType dtype = is_number && is_float(operand.dtype()) ? default_float : operand.dtype();
-    int& best = by_rank[is_number ? 2 : operand.ndim() == 0];
-    best = int(best < 0 ? dtype : promote(DType(best), dtype));
+    std::optional<DType>& best = by_rank[is_number ? 2 : operand.ndim() == 0];
+    best = best ? promote(*best, dtype) : dtype;
   }
-  int result = -1;
-  for (int dtype : by_rank) {
-    if (dtype >= 0 && (result < 0 || category_of(DType(dtype)) > category_of(DType(result)))) {
-      result = dtype;
-    }
+  for (const std::optional<DType>& dtype : by_rank) {
+    if (dtype && (!result || category_of(*dtype) > category_of(*result))) result = dtype;
   }
-  return DType(result);
+  return *result;
 }
 
 Tensor empty_like(const Tensor& model, DType dtype) {

@@ -132,7 +132,7 @@ Tensor reduce(const char* op, Reducer reducer, const Tensor& x, const Axes& axes
     fail(Fault::Shape, op, ": there is nothing to choose from along an empty dim of shape ",
          x.shape());
   }
-  return apply(reduction, {dtype < x.dtype() ? to(x, dtype) : x});
+  return apply(reduction, {promote(dtype, x.dtype()) != dtype ? to(x, dtype) : x});
 }
 
 Tensor reduce_squares(Reducer reducer, const Tensor& x, const Axes& axes, bool keepdim,

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 
+// A switch without a default must name every value of its enum.
+#pragma GCC diagnostic error "-Wswitch"
+
 #define TG_INLINE [[gnu::always_inline]] inline
 #define TG_LAMBDA __attribute__((always_inline))  // The same, after a lambda's parameters.
 #define TG_NOINLINE [[gnu::noinline]]

@@ -21,9 +21,13 @@ class dtype:
     def itemsize(self) -> _int: ...
     @property
     def is_floating_point(self) -> _bool: ...
+    @property
+    def is_signed(self) -> _bool: ...
 
 bool: dtype
 uint8: dtype
+int8: dtype
+int16: dtype
 int32: dtype
 int64: dtype
 float16: dtype
@@ -399,6 +403,8 @@ class Tensor:
         """input if positive, else alpha * (exp(input / alpha) - 1)."""
     def celu_(self, alpha: Tensor | _float = 1.0) -> Tensor:
         """celu, in place."""
+    def char(self) -> Tensor:
+        """This tensor as int8."""
     def chunk(self, chunks: _int, dim: _int = 0) -> tuple[Tensor, ...]:
         """At most this many parts, equal but for the last."""
     def clamp(
@@ -973,6 +979,8 @@ class Tensor:
         """The self-normalising multiple of elu."""
     def selu_(self) -> Tensor:
         """selu, in place."""
+    def short(self) -> Tensor:
+        """This tensor as int16."""
     def sigmoid(self) -> Tensor:
         """1 / (1 + exp(-input))."""
     def sigmoid_(self) -> Tensor:

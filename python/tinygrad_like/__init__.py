@@ -26,6 +26,8 @@ from tinygrad_like._C import float32 as float32
 from tinygrad_like._C import float64 as float64
 from tinygrad_like._C import get_default_dtype as get_default_dtype
 from tinygrad_like._C import get_num_threads as get_num_threads
+from tinygrad_like._C import int8 as int8
+from tinygrad_like._C import int16 as int16
 from tinygrad_like._C import int32 as int32
 from tinygrad_like._C import int64 as int64
 from tinygrad_like._C import is_anomaly_enabled as is_anomaly_enabled
@@ -39,11 +41,13 @@ from tinygrad_like._tensor._histogram import histogram as histogram
 from tinygrad_like._tensor._legacy import BFloat16Tensor as BFloat16Tensor
 from tinygrad_like._tensor._legacy import BoolTensor as BoolTensor
 from tinygrad_like._tensor._legacy import ByteTensor as ByteTensor
+from tinygrad_like._tensor._legacy import CharTensor as CharTensor
 from tinygrad_like._tensor._legacy import DoubleTensor as DoubleTensor
 from tinygrad_like._tensor._legacy import FloatTensor as FloatTensor
 from tinygrad_like._tensor._legacy import HalfTensor as HalfTensor
 from tinygrad_like._tensor._legacy import IntTensor as IntTensor
 from tinygrad_like._tensor._legacy import LongTensor as LongTensor
+from tinygrad_like._tensor._legacy import ShortTensor as ShortTensor
 from tinygrad_like._tensor._limits import finfo as finfo
 from tinygrad_like._tensor._limits import iinfo as iinfo
 from tinygrad_like._tensor._printing import (
@@ -149,7 +153,7 @@ else:
 
 __version__ = "0.1.0"
 
-half, float, double, int, long = float16, float32, float64, int32, int64
+half, float, double, short, int, long = float16, float32, float64, int16, int32, int64
 newaxis = None
 compile = jit
 

@@ -13,9 +13,8 @@ import tinygrad_like.nn.functional as F
 from on_gpu import IS_REAL, TAKES_ALL, assert_like_cpu, counting, on_gpu
 from ops import layouts
 from ops.harness import TOLERANCE, assert_close, to_numpy
+from ops.record import ALL
 from tinygrad_like.backends._precision import settings
-
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
 
 @pytest.fixture(autouse=True)
@@ -53,11 +52,11 @@ def test_bytes_arrive_as_they_were_when_sent(count):
     assert np.array_equal(second.cpu().numpy(), source)
 
 
-@pytest.mark.parametrize("source", DTYPES)
+@pytest.mark.parametrize("source", ALL)
 def test_conversions_give_the_cpus_bits(source):
     values = [0, -0.0, 1, -1.5, 0.1, 255.5, 1e-6, 65520, 3e9, 2**40 + 1, 1e30, np.inf, np.nan]
     x = tg.tensor(values, dtype=tg.float64).to(getattr(tg, source))
-    for name in DTYPES if TAKES_ALL else ("bool", "int32", "float16", "bfloat16"):
+    for name in ALL if TAKES_ALL else ("bool", "int32", "float16", "bfloat16"):
         dtype = getattr(tg, name)
         np.testing.assert_array_equal(to_numpy(x.cuda().to(dtype).cpu()), to_numpy(x.to(dtype)))
 

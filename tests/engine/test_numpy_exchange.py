@@ -10,7 +10,17 @@ import pytest
 import tinygrad_like as tg
 from engine.helpers import assert_values, leaf
 
-SHARED_DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+SHARED_DTYPES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+]
 
 
 def grid():
@@ -214,7 +224,7 @@ def test_a_list_that_contains_itself_raises():
         tg.tensor(endless)
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int16", "uint16", "uint32"])
+@pytest.mark.parametrize("dtype", ["uint16", "uint32", "uint64"])
 def test_integer_dtypes_that_we_lack_convert_on_request(dtype):
     assert tg.tensor(np.array([1, 127], dtype), dtype=tg.int64).tolist() == [1, 127]
 

@@ -8,13 +8,17 @@ import pytest
 import tinygrad_like as tg
 from engine.helpers import assert_values, leaf
 from ops.harness import to_numpy
+from ops.record import ALL
 from ops.sampling import rounded
 
-ORDER = [tg.bool, tg.uint8, tg.int32, tg.int64, tg.float16, tg.bfloat16, tg.float32, tg.float64]
+ORDER = [tg.bool, tg.uint8, tg.int8, tg.int16, tg.int32, tg.int64]
+ORDER += [tg.float16, tg.bfloat16, tg.float32, tg.float64]
 PAIRS = list(itertools.product(ORDER, repeat=2))
 
 
 def wider(a, b):
+    if {a, b} == {tg.uint8, tg.int8}:
+        return tg.int16
     return tg.float32 if {a, b} == {tg.float16, tg.bfloat16} else max(a, b, key=ORDER.index)
 
 
@@ -111,9 +115,9 @@ def test_a_number_outside_the_dtype_is_compared_by_value_or_refused():
 
 def test_conversion_methods():
     x = tg.tensor([0.0, 2.5])
-    for name in ("bool", "int", "long", "half", "bfloat16", "float", "double"):
+    for name in ("bool", "short", "int", "long", "half", "bfloat16", "float", "double"):
         assert getattr(x, name)().dtype == getattr(tg, name)
-    assert x.byte().dtype == tg.uint8
+    assert (x.byte().dtype, x.char().dtype) == (tg.uint8, tg.int8)
     other = tg.zeros(1, dtype=tg.int32)
     assert x.to(other).dtype == x.type_as(other).dtype == x.type(tg.int32).dtype == tg.int32
     assert x.to(tg.float32, copy=True).data_ptr() != x.data_ptr()
@@ -160,10 +164,17 @@ def test_view_reinterprets_bytes():
 
 def test_dtype_objects():
     assert str(tg.float) == "tinygrad_like.float32" and isinstance(tg.float, tg.dtype)
-    assert [dtype.itemsize for dtype in ORDER] == [1, 1, 4, 8, 2, 2, 4, 8]
-    assert [tg.zeros(1, dtype=dtype).element_size() for dtype in ORDER] == [1, 1, 4, 8, 2, 2, 4, 8]
-    assert [tg.zeros(1, dtype=d).is_floating_point() for d in ORDER] == [False] * 4 + [True] * 4
+    sizes = [1, 1, 1, 2, 4, 8, 2, 2, 4, 8]
+    assert [dtype.itemsize for dtype in ORDER] == sizes
+    assert [tg.zeros(1, dtype=dtype).element_size() for dtype in ORDER] == sizes
+    assert [dtype.is_signed for dtype in ORDER] == [False] * 2 + [True] * 8
+    assert [tg.zeros(1, dtype=d).is_floating_point() for d in ORDER] == [False] * 6 + [True] * 4
     assert tg.zeros(1).dtype is tg.float32
+
+
+def test_the_op_table_tries_every_dtype():
+    found = {value for value in vars(tg._C).values() if isinstance(value, tg.dtype)}
+    assert found == set(ORDER) == {getattr(tg, name) for name in ALL}
 
 
 def test_a_bound_outside_the_dtype_never_wraps_around():

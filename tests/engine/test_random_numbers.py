@@ -176,6 +176,7 @@ def test_attention_dropout_uses_one_mask_forward_and_backward():
     [
         lambda: tg.randint(3, 3, (1,)),
         lambda: tg.randint(0, 300, (1,), dtype=tg.uint8),
+        lambda: tg.randint(-129, 0, (1,), dtype=tg.int8),
         lambda: tg.rand(2, dtype=tg.int64),
         lambda: tg.randperm(-1),
         lambda: tg.empty(2).uniform_(1, 0),
@@ -194,7 +195,9 @@ def test_impossible_parameters_raise(call):
         call()
 
 
-@pytest.mark.parametrize(("dtype", "most"), [("uint8", 256), ("float16", 2049), ("bfloat16", 257)])
+@pytest.mark.parametrize(
+    ("dtype", "most"), [("uint8", 256), ("int8", 128), ("float16", 2049), ("bfloat16", 257)]
+)
 def test_randperm_refuses_a_dtype_that_would_repeat_values(dtype, most):
     dtype = getattr(tg, dtype)
     assert sorted(tg.randperm(most, dtype=dtype).tolist()) == list(range(most))

@@ -13,7 +13,7 @@ import pytest
 import tinygrad_like as tg
 from tinygrad_like import _C
 
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 LAYOUTS = {
     "contiguous": lambda a: a,
     "transposed": lambda a: a.T,

@@ -11,7 +11,7 @@ from ops.sampling import ANY, Call, Operand, Sampler, Scale
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 HALVES = FLOATS[2:]
-INTEGERS = ("int64", "int32", "uint8")
+INTEGERS = ("int64", "int32", "int16", "int8", "uint8")
 NUMBERS = FLOATS + INTEGERS
 ALL = (*NUMBERS, "bool")
 BITS = (*INTEGERS, "bool")

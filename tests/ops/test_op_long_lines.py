@@ -53,7 +53,7 @@ def lines(dtype):
         yield values
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int64", "float16", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64", "float16", "float32", "float64"])
 def test_ranks_agree_with_a_stable_sort(dtype):
     for values in lines(dtype):
         x = layouts.gapped(values, dtype)

@@ -42,7 +42,9 @@ def assert_picked(actual, values, positions):
     assert actual.values.numpy().tobytes() == np.take_along_axis(values, positions, 1).tobytes()
 
 
-every_dtype = pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "uint8"])
+every_dtype = pytest.mark.parametrize(
+    "dtype", ["float32", "float64", "int32", "int64", "uint8", "int8", "int16"]
+)
 
 
 @every_dtype

@@ -5,13 +5,12 @@ import safetensors.torch
 import torch
 
 import tinygrad_like as tg
-
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
+from ops.record import ALL
 
 
 def weights(lib):
     values = lib.tensor([[0.0, 1.1, 2.7], [3.3, 100.9, 0.001]], dtype=lib.float64)
-    tensors = {name: values.to(getattr(lib, name)) for name in DTYPES}
+    tensors = {name: values.to(getattr(lib, name)) for name in ALL}
     return tensors | {"0-d": lib.tensor(2.5).to(lib.bfloat16), "empty": lib.zeros(0, 2)}
 
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import tinygrad_like as tg
+from ops.record import ALL
 
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 LAYOUTS = {
     "contiguous": lambda x: x,
     "transposed": lambda x: x.T,
@@ -25,7 +25,7 @@ def numbers(library, dtype):
     return (library.arange(12).view(3, 4) % 5).to(getattr(library, dtype))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ALL)
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize(("source", "target"), [(tg, torch), (torch, tg)], ids=["out", "in"])
 def test_pytorch_shares_memory(source, target, layout, dtype):
@@ -38,7 +38,7 @@ def test_pytorch_shares_memory(source, target, layout, dtype):
     assert not taken.any()
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ALL)
 @pytest.mark.parametrize("layout", ["contiguous", "transposed", "0-d", "empty"])
 def test_jax_both_ways(layout, dtype):
     ours = LAYOUTS[layout](numbers(tg, dtype))

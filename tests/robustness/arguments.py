@@ -13,7 +13,7 @@ import numpy as np
 import tinygrad_like as tg
 
 FLOATS = ["float32"] * 4 + ["float64", "float16", "bfloat16"]
-DTYPES = [*FLOATS, "int64", "int32", "uint8", "bool"]
+DTYPES = [*FLOATS, "int64", "int32", "int16", "int8", "uint8", "bool"]
 EXTREME_INTEGERS = ["2**31 - 1", "2**31", "2**32", "2**40", "2**62", "2**63 - 1", "2**64"]
 EXTREME_INTEGERS += ["-(2**31)", "-(2**62)", "-(2**63)", "-(2**63) + 1", "17", "-17", "65", "1000"]
 REALS = ["0.0", "0.5", "1.0", "2.0", "-1.5", "1e-320", "1e30", "-1e308", "inf", "-inf", "nan"]

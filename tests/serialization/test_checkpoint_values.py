@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tinygrad_like as tg
+from ops.record import ALL
 from serialization.checkpoint_support import exactly, from_bytes, raw_file, round_trip, to_bytes
 from tinygrad_like import nn
 from tinygrad_like.serialization import _writer
 
-DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 LAYOUTS = {
     "dense": lambda t: t,
     "transposed": lambda t: t.T,
@@ -29,6 +29,7 @@ LAYOUTS = {
     "empty": lambda t: t[:0],
 }
 VERSION_1 = Path(__file__).with_name("version_1.safetensors")
+FIXTURE_DTYPES = ["bool", "uint8", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
 
 def one_of_everything():
@@ -36,7 +37,7 @@ def one_of_everything():
     tied = tg.tensor([[1.5, -2.0], [0.25, 8.0]])
     return {
         "model": OrderedDict(embedding=tied, head=tied),
-        "dtypes": [tg.tensor([0, 1, 3]).to(getattr(tg, name)) for name in DTYPES],
+        "dtypes": [tg.tensor([0, 1, 3]).to(getattr(tg, name)) for name in FIXTURE_DTYPES],
         "parameter": nn.Parameter(tg.tensor([0.5])),
         "leaf": tg.tensor(2.0, requires_grad=True),
         "empty": tg.zeros(0, 3),
@@ -63,7 +64,7 @@ def test_the_same_object_gives_the_same_bytes():
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", ALL)
 def test_tensors_of_any_dtype_and_layout(dtype, layout):
     tensor = layout((tg.arange(12) % 5).to(getattr(tg, dtype)).view(3, 4))
     assert exactly(round_trip(tensor)) == exactly(tensor)
@@ -235,7 +236,7 @@ def test_the_safetensors_library_opens_a_state_dict_with_all_its_names():
 
 
 def test_other_loaders_find_the_format_key_and_aligned_elements(tmp_path):
-    state = {name: tg.ones(3).to(getattr(tg, name)) for name in DTYPES}
+    state = {name: tg.ones(3).to(getattr(tg, name)) for name in ALL}
     tg.save(state, tmp_path / "state")
     with safetensors.safe_open(tmp_path / "state", "numpy") as file:
         assert (file.metadata()["format"], set(file.keys())) == ("pt", set(state))
@@ -252,7 +253,7 @@ def test_a_file_of_the_safetensors_library_opens_here():
     loaded = from_bytes(safetensors.numpy.save(arrays, metadata={"format": "np"}))
     assert {k: v.tolist() for k, v in loaded.items()} == {k: v.tolist() for k, v in arrays.items()}
     widened = {k: v.dtype.name for k, v in loaded.items() if v.dtype.name != k}
-    assert widened == {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
+    assert widened == {"uint16": "int32", "uint32": "int64"}
 
 
 def from_a_gpu(**options):

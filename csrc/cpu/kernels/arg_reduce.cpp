@@ -216,7 +216,7 @@ void run(const kernel::ArgReduce& extreme, Views inputs, Views outputs) {
   if (x.numel() == 0) return;
   int64_t* out = outputs[0]->data<int64_t>();
   with_compute_type(x.dtype, [&]<class Stored> {
-    using T = std::conditional_t<sizeof(Stored) == 1, int32_t, Stored>;
+    using T = std::conditional_t<(sizeof(Stored) < 4), int32_t, Stored>;
     (extreme.largest ? Extreme<T, true>::find : Extreme<T, false>::find)(x, outputs[0]->ndim(),
                                                                          out);
   });

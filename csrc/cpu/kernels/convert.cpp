@@ -1,4 +1,5 @@
 // Conversions between dtypes.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -66,6 +67,8 @@ To converted(From stored) {
 
 template <class Body>
 void with_stored_type(DType dtype, const Body& body) {
+  static_assert(std::ranges::count_if(kDTypes, [](auto& t) { return t.compute != t.dtype; }) == 3,
+                "each dtype that is computed in another needs a struct here");
   if (dtype == DType::Bool) return body.template operator()<Bool>();
   if (dtype == DType::Float16) return body.template operator()<Float16>();
   if (dtype == DType::BFloat16) return body.template operator()<BFloat16>();
@@ -128,14 +131,15 @@ TG_NOINLINE void convert_all(int64_t count, const From* TG_RESTRICT source,
 }  // namespace
 
 void convert(int64_t count, const void* source, DType from, void* destination, DType to) {
-  if (from == to) {
-    std::memmove(destination, source, count * size_of(from));
-    return;
-  }
+  const auto copy_bits = [&] { std::memmove(destination, source, count * size_of(from)); };
+  if (from == to) return copy_bits();
   with_stored_type(from, [&]<class From> {
     with_stored_type(to, [&]<class To> {
-      if constexpr (!std::is_same_v<From, To>) {
-        convert_all(count, static_cast<const From*>(source), static_cast<To*>(destination));
+      if constexpr (std::is_same_v<Signless<From>, Signless<To>>) {
+        copy_bits();
+      } else {
+        convert_all(count, static_cast<const From*>(source),
+                    static_cast<Signless<To>*>(destination));
       }
     });
   });

@@ -494,7 +494,10 @@ void run(const kernel::Scatter& scatter, Views inputs, Views outputs) {
   } else if (out.dtype == DType::Bool) {
     put.operator()<uint8_t>(Add<uint8_t, std::bit_or<>>());
   } else if (!try_adding_crowds(scatter, out, *inputs[0], inputs.subspan(1))) {
-    with_compute_type(out.dtype, [&]<class T> { put.template operator()<T>(Add<T>()); });
+    with_compute_type(out.dtype, [&]<class Stored> {
+      using T = Signless<Stored>;
+      put.template operator()<T>(Add<T>());
+    });
   }
 }
 

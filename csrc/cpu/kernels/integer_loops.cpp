@@ -1,4 +1,6 @@
 // The loops over integers.
+#include <algorithm>
+
 #include "cpu/loops.h"
 #include "system/compiler.h"
 
@@ -71,37 +73,43 @@ T integer_power(T base, T exponent) {
 #define LOOP(opcode, parameters, value) \
   add_loops<ScalarLoop, T, Opcode::opcode>(table, [] parameters { return value; })
 
+// Those whose bits do not depend on whether T has a sign.
 template <class T>
-void add_all(LoopTable& table) {
+void add_signless(LoopTable& table) {
   constexpr uint64_t kBits = 8 * sizeof(T);
   LOOP(Copy, (T x), x);
   for (Opcode rounding : {Opcode::Floor, Opcode::Ceil, Opcode::Round, Opcode::Trunc}) {
     table[int(rounding)] = table[int(Opcode::Copy)];
   }
   LOOP(Neg, (T x), -x);
-  LOOP(Abs, (T x), x > 0 ? x : T(-x));
   LOOP(Add, (T a, T b), a + b);
   LOOP(Sub, (T a, T b), a - b);
   LOOP(Mul, (T a, T b), a * b);
+  LOOP(Equal, (T a, T b), a == b);
+  LOOP(NotEqual, (T a, T b), a != b);
+  LOOP(And, (T a, T b), a & b);
+  LOOP(Or, (T a, T b), a | b);
+  LOOP(Xor, (T a, T b), a ^ b);
+  LOOP(ShiftLeft, (T a, T b), b < kBits ? a << b : 0);
+  LOOP(MulAdd, (T a, T b, T c), a * b + c);
+  LOOP(SubMul, (T a, T b, T c), c - a * b);
+  LOOP(Where, (T condition, T a, T b), condition ? a : b);
+}
+
+template <class T>
+void add_all(LoopTable& table) {
+  add_signless<Signless<T>>(table);
+  LOOP(Abs, (T x), x > 0 ? x : T(-x));
   LOOP(Max, (T a, T b), a > b ? a : b);
   LOOP(Min, (T a, T b), a < b ? a : b);
   LOOP(Less, (T a, T b), a < b);
   LOOP(LessEqual, (T a, T b), a <= b);
-  LOOP(Equal, (T a, T b), a == b);
-  LOOP(NotEqual, (T a, T b), a != b);
   LOOP(Pow, (T a, T b), integer_power(a, b));
   LOOP(TruncDiv, (T a, T b), truncated_quotient(a, b));
   LOOP(Fmod, (T a, T b), truncated_remainder(a, b));
   LOOP(Remainder, (T a, T b), floored_remainder(a, b));
   LOOP(FloorDiv, (T a, T b), floored_quotient(a, b));
-  LOOP(And, (T a, T b), a & b);
-  LOOP(Or, (T a, T b), a | b);
-  LOOP(Xor, (T a, T b), a ^ b);
-  LOOP(ShiftLeft, (T a, T b), uint64_t(b) < kBits ? uint64_t(a) << b : 0);
-  LOOP(ShiftRight, (T a, T b), int64_t(a) >> std::min<uint64_t>(b, 63));
-  LOOP(MulAdd, (T a, T b, T c), a * b + c);
-  LOOP(SubMul, (T a, T b, T c), c - a * b);
-  LOOP(Where, (T condition, T a, T b), condition ? a : b);
+  LOOP(ShiftRight, (T a, T b), a >> std::min<Signless<T>>(b, 8 * sizeof(+a) - 1));
 }
 
 #undef LOOP

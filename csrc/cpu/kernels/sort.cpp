@@ -382,7 +382,7 @@ void run(const kernel::Sort& sort, Views inputs, Views outputs) {
   const Ranks ranks{sort.descending, inputs[1]->integer, values.shape.back()};
   const Lines lines{&x, &values, positions ? positions : &values};
   with_compute_type(x.dtype, [&]<class Stored> {
-    using T = std::conditional_t<sizeof(Stored) == 1, int32_t, Stored>;
+    using T = std::conditional_t<(sizeof(Stored) < 4), int32_t, Stored>;
     lines.for_bands(height, 8 * length + 24 * ranks.kept, [&](const Lines::Band& band) {
       sort_band<T>(band[0], band.height, length, ranks, band[1], positions ? band[2] : Block{});
     });

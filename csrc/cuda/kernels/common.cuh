@@ -5,6 +5,8 @@
 
 #include "hardware.cuh"
 
+using i8 = signed char;
+using i16 = short;
 using i32 = int;
 using i64 = long long;
 using u8 = unsigned char;

@@ -15,7 +15,7 @@ constexpr int64_t kFewestRepeats = 4, kNarrowestRow = 16, kLongestSum = 4096;
 
 bool is_table(const Operand& operand) {
   return operand.view.ndim() == 2 && operand.view.shape[1] >= kNarrowestRow &&
-         operand.view.dtype >= DType::Float32;
+         is_full_float(operand.view.dtype);
 }
 
 // `ids` has one element for each row of a buffer. These are the ones for the view's rows, if the

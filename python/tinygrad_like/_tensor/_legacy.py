@@ -42,6 +42,8 @@ def _tensor_type(name: str, dtype: _C.dtype) -> TensorType:
 
 BoolTensor = _tensor_type("BoolTensor", _C.bool)
 ByteTensor = _tensor_type("ByteTensor", _C.uint8)
+CharTensor = _tensor_type("CharTensor", _C.int8)
+ShortTensor = _tensor_type("ShortTensor", _C.int16)
 IntTensor = _tensor_type("IntTensor", _C.int32)
 LongTensor = _tensor_type("LongTensor", _C.int64)
 HalfTensor = _tensor_type("HalfTensor", _C.float16)

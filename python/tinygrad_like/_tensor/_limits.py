@@ -26,8 +26,8 @@ class iinfo:
     """The limits of an integer dtype: `max` and `min`."""
 
     def __init__(self, type: _C.dtype) -> None:
-        if type not in (_C.uint8, _C.int32, _C.int64):
+        if not isinstance(type, _C.dtype) or type.is_floating_point or type is _C.bool:
             raise DTypeError(f"iinfo needs an integer dtype, got {type}; see finfo")
         self.bits = 8 * type.itemsize
-        self.min: int = 0 if type is _C.uint8 else -(2 ** (self.bits - 1))
+        self.min: int = -(2 ** (self.bits - 1)) if type.is_signed else 0
         self.max: int = self.min + 2**self.bits - 1

@@ -157,6 +157,8 @@ class World:
 _MPI_TYPES = {
     _C.bool: "UINT8_T",
     _C.uint8: "UINT8_T",
+    _C.int8: "INT8_T",
+    _C.int16: "INT16_T",
     _C.int32: "INT32_T",
     _C.int64: "INT64_T",
     _C.float32: "FLOAT",

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tinygrad_like.onnx._errors import UnwritableError
 from tinygrad_like.onnx._graph import Graph, Value, is_float, working_type
 
@@ -145,6 +147,13 @@ def _step(g: Graph, opcode: str, arguments: list[Value], dtype: str) -> Value:
     raise UnwritableError(f"ONNX has no op for {opcode}")
 
 
+def _wrapped(g: Graph, x: Value, narrow: str) -> Value:
+    """What a narrow integer type would hold of x, in x's own type."""
+    limits = np.iinfo(narrow)
+    lowest, mask = limits.min, limits.max - limits.min
+    return g.op("BitwiseAnd", x - lowest, mask) + lowest if lowest else g.op("BitwiseAnd", x, mask)
+
+
 def run_program(g: Graph, program: Any, inputs: list[Value], compute: str) -> dict[int, Value]:
     """The value in each slot at the end. The outputs' slots follow those of the inputs."""
     constants, steps = program
@@ -155,7 +164,5 @@ def run_program(g: Graph, program: Any, inputs: list[Value], compute: str) -> di
     slots |= {slot: g.constant(number, compute) for slot, number in constants.items()}
     for opcode, result, arguments in steps:
         value = _step(g, opcode, [slots[slot] for slot in arguments], dtype)
-        if compute == "uint8" and value.dtype == dtype:
-            value = g.op("BitwiseAnd", value, 255)
-        slots[result] = value
+        slots[result] = _wrapped(g, value, compute) if value.dtype == dtype != compute else value
     return slots

@@ -16,6 +16,8 @@ from tinygrad_like.onnx._sizes import Shape, Size, Varying
 ELEMENT_TYPES = {
     "bool": TensorProto.BOOL,
     "uint8": TensorProto.UINT8,
+    "int8": TensorProto.INT8,
+    "int16": TensorProto.INT16,
     "int32": TensorProto.INT32,
     "int64": TensorProto.INT64,
     "float16": TensorProto.FLOAT16,
@@ -36,8 +38,9 @@ def is_float(dtype: str) -> bool:
 
 def working_type(dtype: str) -> str:
     """Runtimes do little arithmetic in the narrow types."""
-    wider = {"bool": "int32", "uint8": "int32", "float16": "float32", "bfloat16": "float32"}
-    return wider.get(dtype, dtype)
+    if numpy_type(dtype).itemsize >= 4:
+        return dtype
+    return "float32" if is_float(dtype) else "int32"
 
 
 @dataclass(eq=False)

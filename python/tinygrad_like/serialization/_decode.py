@@ -18,7 +18,7 @@ Device = str | _C.device
 MapLocation = Device | dict[str, Device] | Callable[[Tensor, str], Tensor | None] | None
 
 # Integer types that tensors lack, and the smallest that holds all their values
-WIDER = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
+WIDER = {"uint16": "int32", "uint32": "int64"}
 
 
 class Decoder:

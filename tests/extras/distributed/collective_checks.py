@@ -12,7 +12,7 @@ from extras.distributed.launching import run_checks
 from tinygrad_like.distributed import ReduceOp, _world
 
 FLOATS = (tg.float16, tg.bfloat16, tg.float32, tg.float64)
-DTYPES = (*FLOATS, tg.bool, tg.uint8, tg.int32, tg.int64)
+DTYPES = (*FLOATS, tg.bool, tg.uint8, tg.int8, tg.int16, tg.int32, tg.int64)
 
 
 def values(rank, dtype):
@@ -32,6 +32,14 @@ def check_all_reduce_in_every_dtype(rank, size):
                     dtype,
                     op,
                 )
+
+
+def check_a_sum_of_narrow_integers_wraps(rank, size):
+    for dtype in (tg.uint8, tg.int8, tg.int16):
+        tensor = tg.full((1000,), tg.iinfo(dtype).max - 1, dtype=dtype)
+        expected = tensor * size
+        dist.all_reduce(tensor)
+        assert tg.equal(tensor, expected), dtype
 
 
 def check_a_nan_on_any_rank_reaches_all(rank, size):

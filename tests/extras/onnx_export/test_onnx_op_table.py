@@ -18,7 +18,8 @@ REFUSED |= {name: f"no op for {name}" for name in ("erfinv", "cumprod")}
 
 @for_each(OPS)
 def test_op(op):
-    dtypes = [dtype for dtype in ("float32", "int64", "uint8", "bool") if dtype in op.dtypes]
+    tried = ("float32", "int64", "int16", "int8", "uint8", "bool")
+    dtypes = [dtype for dtype in tried if dtype in op.dtypes]
     counts = {Scale.SMALL: 2, Scale.LOWEST_RANK: 1, Scale.EMPTY: 1}
     calls = [call for scale, count in counts.items() for call in op.samples(scale, count)]
     for index, call in enumerate(calls):
@@ -31,6 +32,16 @@ def test_op(op):
                 continue
             # Reversed values keep to the op's domain, and show a result that is frozen.
             file.check(*(run.tensor(np.flip(values).copy()) for values in run.values), note=run)
+
+
+@pytest.mark.parametrize("dtype", [tg.uint8, tg.int8, tg.int16], ids=str)
+def test_narrow_integers_wrap_at_every_step(dtype):
+    def model(wide):
+        x = wide.to(dtype)
+        return x.int(), (x * x + 100) // 3, x.addcmul(x, x).abs() >> 1, x.cumsum(0, dtype=dtype) > 9
+
+    wide = tg.arange(-500, 500, dtype=tg.int32) * 97
+    File(model, (wide,)).check(wide + 1)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.options is not None], ids=str)

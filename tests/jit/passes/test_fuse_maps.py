@@ -46,6 +46,15 @@ def test_a_narrow_type_on_the_way_still_rounds(dtype):
     assert plan(lambda x: (x.abs() * 9).to(dtype).float() * 3 - x, MATRIX)
 
 
+@pytest.mark.parametrize("dtype", [tg.int8, tg.int16], ids=str)
+def test_steps_on_narrow_integers_are_fused_and_still_wrap(dtype):
+    def function(floats):
+        x = (floats * 1e4).to(dtype)
+        return (x * x + 100).abs().clamp(max=50) >> 1
+
+    assert len(plan(function, MATRIX)) == 2  # One map of floats, and one of integers.
+
+
 def test_an_input_overwritten_in_the_chain_is_read_first():
     def function(x, y):
         z = x * y

@@ -8,7 +8,7 @@ from ops.record import FLOATS, WIDENED, Op, T, Temporaries
 from ops.sampling import WIDE_SIZES, Call, Domain, Scale
 from tinygrad_like import ShapeError
 
-MULTIPLIABLE = (*FLOATS, "int64", "int32")
+MULTIPLIABLE = (*FLOATS, "int64", "int32", "int16", "int8")
 ENTRIES = Domain(-1.2, 1.5)
 # (rows, inner, columns): ragged tiles, a long inner dimension, and thin results
 LARGE_PRODUCTS = (
@@ -16,7 +16,7 @@ LARGE_PRODUCTS = (
     *[(1, 1201, 301), (301, 1201, 1), (3001, 3, 17), (2, 35, 3001), (257, 1, 263), (32, 784, 10)],
     *[(50, 601, 2100), (1301, 520, 130)],
 )
-CONVERTED = [WIDENED, Temporaries(2.25, "integers are multiplied in int64", ("int32",))]
+CONVERTED = [WIDENED, Temporaries(2.25, "integers are multiplied in int64", MULTIPLIABLE[-3:])]
 ARRANGED = [WIDENED, Temporaries(1.25, "an operand is copied if its axes do not form a matrix")]
 
 
