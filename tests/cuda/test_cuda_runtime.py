@@ -61,6 +61,17 @@ def test_conversions_give_the_cpus_bits(source):
         np.testing.assert_array_equal(to_numpy(x.cuda().to(dtype).cpu()), to_numpy(x.to(dtype)))
 
 
+@pytest.mark.parametrize("dtype", [tg.int8, tg.int16], ids=str)
+def test_narrow_integers_wrap_as_on_the_cpu(dtype):
+    def function(x):
+        chain = ((x * x + 100).abs() // -3 >> 1) % 11 + x**3 + (x << 3)
+        return chain, x[:7].index_add(0, tg.arange(len(x), device=x.device) % 7, x), x.sort().values
+
+    x, jitted = (tg.arange(-500, 501) * 97).to(dtype), tg.jit(function)
+    for _ in range(3):
+        assert [y.tolist() for y in jitted(x.cuda())] == [y.tolist() for y in function(x)]
+
+
 @pytest.fixture
 def tidy():
     gc.collect()
