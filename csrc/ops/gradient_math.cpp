@@ -2,6 +2,7 @@
 #include "autograd/gradient_math.h"
 
 #include "autograd/apply.h"
+#include "core/submit.h"
 #include "ops/batching.h"
 #include "ops/copy.h"
 #include "ops/create.h"
@@ -22,7 +23,13 @@ struct Identity {
 }  // namespace
 
 Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value) {
-  return ops::full(shape, value, dtype, backend);
+  if (!shape.empty() || dtype != DType::Float32 || !backend.capabilities.has_host_memory || detours)
+    return ops::full(shape, value, dtype, backend);
+  // The gradient of a loss. An instruction for it would be a ninth of those of a small step.
+  Tensor result = Tensor::empty(shape, dtype, backend);
+  give_memory(*result.view().storage);
+  *result.view().data<float>() = float(value);
+  return result;
 }
 
 Tensor add(const Tensor& a, const Tensor& b) { return ops::add(a, b); }
