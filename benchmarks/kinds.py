@@ -1,4 +1,4 @@
-"""Small training steps of kinds of network that nothing was tuned to, made as in door_models.py."""
+"""Small training steps of more kinds of network, made as in untuned_models.py."""
 
 import numpy as np
 

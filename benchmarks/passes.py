@@ -8,8 +8,8 @@ import statistics
 import time
 
 import tinygrad_like as tg
-from benchmarks.door_models import MODELS, step_and_batch
 from benchmarks.kinds import KINDS
+from benchmarks.untuned_models import MODELS, step_and_batch
 from tinygrad_like import _C
 
 EVERY_MODEL = MODELS | KINDS

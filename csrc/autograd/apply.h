@@ -59,7 +59,7 @@ inline bool any_batched(Inputs tensors) {
 
 template <Fused Op>
 bool must_decompose(const Op& op, Inputs inputs) {
-  if (decompose_fused_ops || !detours) return decompose_fused_ops;
+  if (decompose_fused_ops || !interceptors) return decompose_fused_ops;
   return any_batched(inputs) || !inputs[0].backend().runs(op.kernel(), inputs[0].dtype()) ||
          (can_export && !can_export(op.kernel()));
 }

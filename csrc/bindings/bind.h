@@ -26,7 +26,7 @@ void bind_optimizer(pybind11::module_& module);
 void bind_autocast(pybind11::module_& module);
 void bind_mode(pybind11::module_& module);
 void bind_jit(pybind11::module_& module);
-void bind_listening(pybind11::module_& module);
+void bind_export(pybind11::module_& module);
 void bind_cuda(pybind11::module_& module);
 void bind_runtime(pybind11::module_& module);
 

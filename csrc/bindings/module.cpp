@@ -62,7 +62,7 @@ PYBIND11_MODULE(_C, module) {
   bind_autocast(module);
   bind_mode(module);
   bind_jit(module);
-  bind_listening(module);
+  bind_export(module);
   bind_cuda(module);
   give_classes_a_reduce(module);
   for (const char* name : {"ShapeError", "DTypeError"}) module.attr(name) = python_class(name);

@@ -1,4 +1,4 @@
-// The door through which optimizers state their update as a formula.
+// The interface through which optimizers state their update as a formula.
 //
 // The Python formula runs on every step, on symbolic values, and only the program is cached. So a
 // changed option takes effect at once, also one that picks a branch.

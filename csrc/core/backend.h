@@ -58,7 +58,7 @@ void without_interpreter_lock(const std::function<void()>& body);
 inline Backend& backend_of(Device device) {
   if (device.type == Device::Type::Cpu) return cpu_backend();
   Backend& gpu = cuda_backend(device.index);
-  static const Detour devices_may_mix;
+  static const Interceptor devices_may_mix;
   return gpu;
 }
 

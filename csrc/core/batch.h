@@ -44,7 +44,7 @@ struct Batch {
   Ref<Storage> samples;
   int64_t shift, stride;
   bool is_argument;  // The memory is that of an argument of vmap.
-  Detour detour = {};
+  Interceptor interceptor = {};
 };
 
 inline bool is_batched(const View& view) { return view.storage && view.storage->batch; }

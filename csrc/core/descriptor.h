@@ -79,7 +79,7 @@ struct Rows {
 };
 
 #define TG_ATTRIBUTES(...) \
-  void tell(const auto& listener) const { listener(#__VA_ARGS__, __VA_ARGS__); }
+  void tell(const auto& observer) const { observer(#__VA_ARGS__, __VA_ARGS__); }
 
 // `kernel.call` for a Kernel whose struct has that member; else `otherwise`.
 #define TG_ASK(kernel, call, otherwise)                              \

@@ -11,7 +11,7 @@ namespace tg {
 
 // A plan as a device sees it, if that device can record work and replay it as a whole.
 struct Schedule {
-  struct Operand {
+  struct Location {
     enum Kind { Absent, Number, Storage, Arena } kind;
     int64_t home;  // The slot of a storage, or a byte offset in the arena.
     int value;     // The run-time value that is this number, or this view's offset; -1 if fixed.
@@ -19,7 +19,7 @@ struct Schedule {
   };
   struct Step {
     Kernel kernel;
-    std::vector<Operand> inputs, outputs;
+    std::vector<Location> inputs, outputs;
   };
 
   std::vector<Step> steps;

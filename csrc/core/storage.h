@@ -14,11 +14,11 @@ inline uint64_t epoch = 0;
 
 // How many reasons there are, on all threads, why an instruction may need more than running:
 // batched storages, observers and a second device. While there is none, `submit` looks for none.
-inline int64_t detours = 0;
-struct Detour {
-  Detour() { ++detours; }
-  Detour(const Detour&) = delete;
-  ~Detour() { --detours; }
+inline int64_t interceptors = 0;
+struct Interceptor {
+  Interceptor() { ++interceptors; }
+  Interceptor(const Interceptor&) = delete;
+  ~Interceptor() { --interceptors; }
 };
 
 struct Storage : Counted {

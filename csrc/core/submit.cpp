@@ -12,7 +12,7 @@ namespace tg {
 namespace {
 
 // Returns whether the instruction was replaced by others.
-TG_NOINLINE bool takes_detour(const Instruction& instruction) {
+TG_NOINLINE bool is_intercepted(const Instruction& instruction) {
   const Backend* backend = nullptr;
   bool mixes_devices = false;
   for (Views views : {instruction.inputs, instruction.outputs}) {
@@ -31,7 +31,7 @@ TG_NOINLINE bool takes_detour(const Instruction& instruction) {
 }  // namespace
 
 void submit(const Instruction& instruction) {
-  if (detours && takes_detour(instruction)) [[unlikely]]
+  if (interceptors && is_intercepted(instruction)) [[unlikely]]
     return;
   Backend* backend = nullptr;
   for (const View* output : instruction.outputs) {
@@ -79,7 +79,7 @@ char* address_of(const View& view, bool for_writing) {
   }
   if (before_reading && view.storage) [[unlikely]]
     before_reading(*view.storage);
-  if (view.storage && deferrer) deferrer->settle(*view.storage, for_writing);
+  if (view.storage && deferrer) deferrer->synchronize(*view.storage, for_writing);
   if (view.storage) give_memory(*view.storage);
   return view.data();
 }

@@ -36,7 +36,7 @@ class Deferrer {
   // Queues the instruction; or runs all that must come before it, and returns false.
   virtual bool defer(const Instruction& instruction) = 0;
   // Runs the queues that write this storage, and for a writer also those that read it.
-  virtual void settle(const Storage& storage, bool for_writing) = 0;
+  virtual void synchronize(const Storage& storage, bool for_writing) = 0;
 
  protected:
   ~Deferrer() = default;
@@ -57,7 +57,7 @@ struct ObserverScope {
   explicit ObserverScope(Observer* inner) : outer(std::exchange(observer, inner)) {}
   ~ObserverScope() { observer = outer; }
   Observer* const outer;
-  Detour detour = {};
+  Interceptor interceptor = {};
 };
 
 // Hears of each storage whose values are about to leave the engine, on any thread.

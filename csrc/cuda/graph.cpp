@@ -14,13 +14,13 @@ constexpr int64_t kSettledCall = 12;
 constexpr int64_t kMostHastyCaptures = 12;
 constexpr size_t kLongestRunOfMaps = 256;
 
-using Operand = Schedule::Operand;
+using Location = Schedule::Location;
 using Step = Schedule::Step;
 
-bool may_overlap(const Operand& a, const Operand& b) {
-  if (a.kind != b.kind || a.kind < Operand::Storage) return false;
-  if (a.kind == Operand::Storage) return a.home == b.home;
-  const auto bytes_of = [](const Operand& x) {
+bool may_overlap(const Location& a, const Location& b) {
+  if (a.kind != b.kind || a.kind < Location::Storage) return false;
+  if (a.kind == Location::Storage) return a.home == b.home;
+  const auto bytes_of = [](const Location& x) {
     const auto [lowest, highest] = x.view.reach();
     const int64_t size = size_of(x.view.dtype), first = x.home + x.view.offset * size;
     return std::pair(first + lowest * size, first + (highest + 1) * size);
@@ -30,8 +30,8 @@ bool may_overlap(const Operand& a, const Operand& b) {
 }
 
 bool writes_operand_of(const Step& writer, const Step& user) {
-  return std::ranges::any_of(writer.outputs, [&](const Operand& output) {
-    const auto is_touched = [&](const Operand& other) { return may_overlap(output, other); };
+  return std::ranges::any_of(writer.outputs, [&](const Location& output) {
+    const auto is_touched = [&](const Location& other) { return may_overlap(output, other); };
     return std::ranges::any_of(user.inputs, is_touched) ||
            std::ranges::any_of(user.outputs, is_touched);
   });
@@ -48,10 +48,10 @@ bool are_independent(const Step& step, std::span<const Step> others) {
 GraphReplay::GraphReplay(Gpu& gpu, Transfers& transfers, KnownBounds& bounds, Schedule&& schedule)
     : gpu_(gpu), transfers_(transfers), bounds_(bounds), schedule_(std::move(schedule)) {
   std::map<std::tuple<int, int, int64_t>, int> known;
-  const auto add = [&](const Operand& operand) {
-    const int slot = operand.kind == Operand::Storage ? int(operand.home) : -1;
+  const auto add = [&](const Location& operand) {
+    const int slot = operand.kind == Location::Storage ? int(operand.home) : -1;
     if (slot < 0 && operand.value < 0) return word_of_.push_back(-1);
-    const bool is_offset = operand.kind != Operand::Number && operand.value >= 0;
+    const bool is_offset = operand.kind != Location::Number && operand.value >= 0;
     const int64_t width = is_offset ? size_of(operand.view.dtype) : 1;
     const auto [place, is_new] = known.insert({{slot, operand.value, width}, int(words_.size())});
     if (is_new) words_.push_back({slot, operand.value, width});
@@ -59,9 +59,9 @@ GraphReplay::GraphReplay(Gpu& gpu, Transfers& transfers, KnownBounds& bounds, Sc
   };
   for (const Step& step : schedule_.steps) {
     std::ranges::for_each(step.inputs, add);
-    for (const Operand& output : step.outputs) {
+    for (const Location& output : step.outputs) {
       add(output);
-      if (output.kind == Operand::Storage) written_.emplace_back(&output, word_of_.back());
+      if (output.kind == Location::Storage) written_.emplace_back(&output, word_of_.back());
     }
   }
 }
@@ -147,9 +147,9 @@ void GraphReplay::lower_steps() {
     places.push_back(word.is_moving ? std::exchange(next_place, next_place + 8) : nullptr);
 
   const int* word = word_of_.data();
-  const auto bind_all = [&](const std::vector<Operand>& operands) {
+  const auto bind_all = [&](const std::vector<Location>& operands) {
     ArrayList arrays;
-    for (const Operand& operand : operands) {
+    for (const Location& operand : operands) {
       arrays.push_back(bind(operand, *word, arena, *word < 0 ? nullptr : places[*word]));
       ++word;
     }
@@ -169,13 +169,14 @@ void GraphReplay::lower_steps() {
   flush_maps();
 }
 
-Array GraphReplay::bind(const Operand& operand, int word, const char* arena,
+Array GraphReplay::bind(const Location& operand, int word, const char* arena,
                         const char* moving) const {
-  if (operand.kind == Operand::Absent) return {};
+  if (operand.kind == Location::Absent) return {};
   Value base{word < 0 || moving ? 0 : words_[word].latest, moving};
-  if (operand.kind == Operand::Number)
+  if (operand.kind == Location::Number)
     return {operand.view, Array::Number, word < 0 ? Value{operand.view.integer} : base};
-  if (operand.kind == Operand::Arena) base.fixed += reinterpret_cast<int64_t>(arena) + operand.home;
+  if (operand.kind == Location::Arena)
+    base.fixed += reinterpret_cast<int64_t>(arena) + operand.home;
   Array array(operand.view, Array::Memory, base);
   if (operand.value >= 0) array.offset = 0;
   return array;

@@ -26,13 +26,13 @@ class GraphReplay final : public Replay {
     int64_t latest = 0, changed_at = 0;
     bool is_moving = false;
   };
-  using Operand = Schedule::Operand;
+  using Location = Schedule::Location;
 
   // Returns whether the graph must be captured again.
   bool read_words(std::span<char* const> storages, std::span<const int64_t> values);
   void capture();
   void lower_steps();
-  Array bind(const Operand& operand, int word, const char* arena, const char* moving) const;
+  Array bind(const Location& operand, int word, const char* arena, const char* moving) const;
   void drop_graph();
 
   Gpu& gpu_;
@@ -41,7 +41,7 @@ class GraphReplay final : public Replay {
   const Schedule schedule_;
   std::vector<Word> words_;
   std::vector<int> word_of_;  // For each operand in turn; -1 if it has none.
-  std::vector<std::pair<const Operand*, int>> written_;  // Outputs in storages, and their words.
+  std::vector<std::pair<const Location*, int>> written_;  // Outputs in storages, and their words.
 
   CUgraphExec graph_ = nullptr;
   char* table_ = nullptr;

@@ -22,11 +22,11 @@ bool may_need_memory(const Instruction& instruction) {
 
 bool may_need_memory(const Node& node) {
   return !works_in_tiles(node.kernel) &&
-         !all_memory(node, [](const Operand& operand, bool) { return is_small(operand.view); });
+         !all_memory(node, [](const Access& operand, bool) { return is_small(operand.view); });
 }
 
 bool changes_state(const Graph& graph, const Node& node) {
-  return std::ranges::any_of(node.outputs, [&](const Operand& output) {
+  return std::ranges::any_of(node.outputs, [&](const Access& output) {
     return output.is_memory() && !graph.buffers[output.buffer].is_fresh;
   });
 }
@@ -34,7 +34,7 @@ bool changes_state(const Graph& graph, const Node& node) {
 Users users_of_buffers(const Graph& graph) {
   Users users(graph.buffers.size());
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
-    for_memory(graph.nodes[index], [&](const Operand& operand, bool) {
+    for_memory(graph.nodes[index], [&](const Access& operand, bool) {
       std::vector<int>& own = users[operand.buffer];
       if (own.empty() || own.back() != index) own.push_back(index);
     });
@@ -42,11 +42,11 @@ Users users_of_buffers(const Graph& graph) {
   return users;
 }
 
-bool is_written_between(const Graph& graph, const Users& users, const Operand& operand, int after,
+bool is_written_between(const Graph& graph, const Users& users, const Access& operand, int after,
                         int before) {
   const std::vector<int>& own = users[operand.buffer];
   return std::any_of(std::ranges::upper_bound(own, after), own.end(), [&](int index) {
-    const auto touches = [&](const Operand& output) { return !graph.disjoint(output, operand); };
+    const auto touches = [&](const Access& output) { return !graph.disjoint(output, operand); };
     return index < before && std::ranges::any_of(graph.nodes[index].outputs, touches);
   });
 }
@@ -55,11 +55,11 @@ Dependencies::Dependencies(const Graph& graph)
     : before(graph.nodes.size()), after(graph.nodes.size()) {
   // Beyond this many accesses a write waits for them all, which keeps the work linear.
   constexpr size_t kLongestHistory = 256;
-  struct Access {
+  struct Use {
     int node;
-    const Operand* operand;  // Null for the whole buffer.
+    const Access* operand;  // Null for the whole buffer.
   };
-  std::vector<std::vector<Access>> reads(graph.buffers.size()), writes(graph.buffers.size());
+  std::vector<std::vector<Use>> reads(graph.buffers.size()), writes(graph.buffers.size());
   std::vector<int> fallible;
   std::vector<size_t> fallible_awaited(graph.buffers.size());  // By each buffer's earlier writes.
   const auto link = [&](int earlier, int later) {
@@ -67,12 +67,12 @@ Dependencies::Dependencies(const Graph& graph)
     after[earlier].push_back(later);
   };
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
-    for_memory(graph.nodes[index], [&](const Operand& operand, bool is_output) {
-      std::vector<Access>& own_reads = reads[operand.buffer];
-      std::vector<Access>& own_writes = writes[operand.buffer];
+    for_memory(graph.nodes[index], [&](const Access& operand, bool is_output) {
+      std::vector<Use>& own_reads = reads[operand.buffer];
+      std::vector<Use>& own_writes = writes[operand.buffer];
       const bool is_whole = is_output && (own_reads.size() + own_writes.size() > kLongestHistory ||
                                           graph.covers(operand));
-      const auto follow = [&](const std::vector<Access>& accesses) {
+      const auto follow = [&](const std::vector<Use>& accesses) {
         for (const auto& [node, other] : accesses) {
           if (node == index || (!is_whole && other && graph.disjoint(operand, *other))) continue;
           link(node, index);

@@ -9,7 +9,7 @@ namespace tg::jit {
 using Users = std::vector<std::vector<int>>;
 Users users_of_buffers(const Graph& graph);
 // Whether a node strictly between these two may write some of the operand.
-bool is_written_between(const Graph& graph, const Users& users, const Operand& operand, int after,
+bool is_written_between(const Graph& graph, const Users& users, const Access& operand, int after,
                         int before);
 
 // Which nodes must come before and after each node. May hold repeats.

@@ -7,10 +7,10 @@ namespace tg::jit {
 namespace {
 
 std::string describe(const Graph& graph, const Node& node) {
-  const auto list = [&](const std::vector<Operand>& operands) {
+  const auto list = [&](const std::vector<Access>& operands) {
     std::string text;
-    for (const Operand& operand : operands) {
-      if (operand.buffer == Operand::kAbsent) continue;
+    for (const Access& operand : operands) {
+      if (operand.buffer == Access::kAbsent) continue;
       text += text.empty() ? "" : ", ";
       if (!operand.is_memory()) {
         text += operand.is_zero() ? "0" : "number";
@@ -46,10 +46,10 @@ std::string describe_change(std::span<const int64_t> old_key, std::span<const in
   const Graph before = decode(old_key, false), now = decode(key, false);
   for (size_t i = 0; i < std::min(before.nodes.size(), now.nodes.size()); ++i) {
     const Node &a = before.nodes[i], &b = now.nodes[i];
-    const auto alike = [](const Operand& x, const Operand& y) {
+    const auto alike = [](const Access& x, const Access& y) {
       return x.buffer == y.buffer && x.view.dtype == y.view.dtype && x.view.shape == y.view.shape;
     };
-    const auto strided_alike = [](const Operand& x, const Operand& y) {
+    const auto strided_alike = [](const Access& x, const Access& y) {
       return x.view.strides == y.view.strides;
     };
     const auto both = [&](const auto& test) {

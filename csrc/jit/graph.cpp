@@ -46,9 +46,9 @@ void Node::set_program(Program new_program) {
   }
 }
 
-SmallVector<const View*, 16> views_of(const std::vector<Operand>& operands) {
+SmallVector<const View*, 16> views_of(const std::vector<Access>& operands) {
   SmallVector<const View*, 16> views;
-  for (const Operand& x : operands) views.push_back(x.is_absent() ? nullptr : &x.view);
+  for (const Access& x : operands) views.push_back(x.is_absent() ? nullptr : &x.view);
   return views;
 }
 
@@ -58,14 +58,14 @@ double Node::work() const {
   return flops_of(instruction) / (as<kernel::Map>() ? 1 : 4) + double(bytes_of(instruction)) / 8;
 }
 
-Node copy_node(const Operand& source, const Operand& destination) {
+Node copy_node(const Access& source, const Access& destination) {
   Node node{
       kernel::Map{nullptr, compute_type(destination.view.dtype)}, {}, {source}, {destination}};
   node.set_program(copy_program());
   return node;
 }
 
-Operand Graph::add_temporary(const Dims& shape, DType dtype) {
+Access Graph::add_temporary(const Dims& shape, DType dtype) {
   buffers.push_back({shape.product() * size_of(dtype)});
   return {int(buffers.size()) - 1, -1, {{}, {}, dtype, shape, contiguous_strides(shape)}};
 }
@@ -86,29 +86,29 @@ void Graph::give_stages() {
   for (size_t index = 0; index < nodes.size(); ++index) stages.push_back({index, 1});
 }
 
-bool Graph::same(const Operand& a, const Operand& b) const {
+bool Graph::same(const Access& a, const Access& b) const {
   return a.buffer == b.buffer && a.value == b.value && a.view.offset == b.view.offset &&
          a.view.dtype == b.view.dtype && a.view.shape == b.view.shape &&
          a.view.has_strides(b.view.strides);
 }
 
-bool Graph::disjoint(const Operand& a, const Operand& b) const {
+bool Graph::disjoint(const Access& a, const Access& b) const {
   if (a.buffer != b.buffer || !a.is_memory()) return true;
   return !buffers[a.buffer].is_opaque && are_disjoint(a.view, b.view);
 }
 
-bool Graph::covers(const Operand& operand) const {
+bool Graph::covers(const Access& operand) const {
   const View& view = operand.view;
   return view.numel() * size_of(view.dtype) == buffers[operand.buffer].bytes && view.is_dense();
 }
 
 // A scatter leaves some of its output as it was.
-bool Graph::overwrites(const Node& node, const Operand& output) const {
+bool Graph::overwrites(const Node& node, const Access& output) const {
   return output.is_memory() && covers(output) &&
          traits_of(node.kernel).pattern != kernel::Pattern::Scatter;
 }
 
-bool Graph::is_cut_in_slabs(const Operand& operand) const {
+bool Graph::is_cut_in_slabs(const Access& operand) const {
   const View& view = operand.view;
   const int axis = operand.split;
   return axis >= 0 && view.shape[axis] * view.strides[axis] * size_of(view.dtype) ==

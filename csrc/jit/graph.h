@@ -21,7 +21,7 @@ struct Buffer {
   bool is_temporary() const { return is_fresh && !is_kept; }
 };
 
-struct Operand {
+struct Access {
   static constexpr int kAbsent = -2, kNumber = -1;
   int buffer = kAbsent;
   int value = -1;  // The run-time value that is this number, or this view's offset; -1 if fixed.
@@ -33,18 +33,18 @@ struct Operand {
   int split = kShared;
 
   // The one number that is fixed in a plan.
-  static Operand zero() { return {kNumber, -1, {}}; }
+  static Access zero() { return {kNumber, -1, {}}; }
   bool is_zero() const { return buffer == kNumber && value < 0; }
   bool is_absent() const { return buffer == kAbsent; }
   bool is_memory() const { return buffer >= 0; }
-  Operand with(View other) const { return {buffer, value, std::move(other)}; }
-  Operand transposed() const { return with(view.transposed()); }
+  Access with(View other) const { return {buffer, value, std::move(other)}; }
+  Access transposed() const { return with(view.transposed()); }
 };
 
 struct Node {
   Kernel kernel;
   std::shared_ptr<const Program> program;  // Owns the kernel's, if it has one.
-  std::vector<Operand> inputs, outputs;    // A node without outputs has been removed.
+  std::vector<Access> inputs, outputs;     // A node without outputs has been removed.
 
   template <class Kind>
   const Kind* as() const {
@@ -68,18 +68,18 @@ struct Node {
   void set_program(Program new_program);
 
   // Counts through the inputs, and then the outputs.
-  const Operand& operand(size_t i) const {
+  const Access& operand(size_t i) const {
     return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
   }
-  Operand& operand(size_t i) { return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]; }
-  bool writes(int buffer) const { return std::ranges::count(outputs, buffer, &Operand::buffer); }
+  Access& operand(size_t i) { return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]; }
+  bool writes(int buffer) const { return std::ranges::count(outputs, buffer, &Access::buffer); }
 
   // Rough time, in vector-speed element operations.
   double work() const;
 };
 
 // An absent operand's is null.
-SmallVector<const View*, 16> views_of(const std::vector<Operand>& operands);
+SmallVector<const View*, 16> views_of(const std::vector<Access>& operands);
 
 // Calls `visit(operand, is_output)` for each operand that is memory, of a node or of a part of one.
 void for_memory(auto& node, const auto& visit) {
@@ -94,13 +94,13 @@ void for_memory(auto& node, const auto& visit) {
 // Whether `test(operand, is_output)` holds for all of those.
 bool all_memory(const auto& node, const auto& test) {
   bool holds = true;
-  for_memory(node, [&](const Operand& operand, bool is_output) {
+  for_memory(node, [&](const Access& operand, bool is_output) {
     holds = holds && test(operand, is_output);
   });
   return holds;
 }
 
-Node copy_node(const Operand& source, const Operand& destination);
+Node copy_node(const Access& source, const Access& destination);
 
 // Consecutive nodes that run block by block: each block goes through all of them without waiting.
 struct Stage {
@@ -115,7 +115,7 @@ struct Graph {
   std::vector<Stage> stages;  // Empty until they are formed; then they cover the nodes.
 
   // A new contiguous temporary.
-  Operand add_temporary(const Dims& shape, DType dtype);
+  Access add_temporary(const Dims& shape, DType dtype);
   void drop_removed_nodes();
   // The same, after putting `added[i]` before each node i.
   void insert_nodes(std::vector<std::vector<Node>> added);
@@ -126,14 +126,14 @@ struct Graph {
   }
 
   // These two err towards false.
-  bool same(const Operand& a, const Operand& b) const;
-  bool disjoint(const Operand& a, const Operand& b) const;
+  bool same(const Access& a, const Access& b) const;
+  bool disjoint(const Access& a, const Access& b) const;
   // Whether the operand is every element of its buffer, once.
-  bool covers(const Operand& operand) const;
+  bool covers(const Access& operand) const;
   // Whether this output of the node leaves nothing of what its buffer held.
-  bool overwrites(const Node& node, const Operand& output) const;
+  bool overwrites(const Node& node, const Access& output) const;
   // Whether each block of its stage touches just one contiguous slab of the buffer.
-  bool is_cut_in_slabs(const Operand& operand) const;
+  bool is_cut_in_slabs(const Access& operand) const;
 };
 
 }  // namespace tg::jit

@@ -30,7 +30,7 @@ std::optional<ElementwisePart> ElementwisePart::reshaped(const Dims& new_shape) 
   if (new_shape.product() != shape().product()) return std::nullopt;
   ElementwisePart result = *this;
   bool fits = true;
-  for_memory(result, [&](Operand& operand, bool) {
+  for_memory(result, [&](Access& operand, bool) {
     const View full = operand.view.broadcast_to(shape());
     const std::optional<Dims> strides = reshaped_strides(shape(), full.strides, new_shape);
     if ((fits = fits && strides)) operand.view = full.restrided(new_shape, *strides);
@@ -44,8 +44,8 @@ bool can_interleave(const Graph& graph, const ElementwisePart& first,
       !is_bare_product(first))
     return false;
   bool reads_result = false, is_safe = true;
-  for_memory(first, [&](const Operand& a, bool a_writes) {
-    for_memory(second, [&](const Operand& b, bool b_writes) {
+  for_memory(first, [&](const Access& a, bool a_writes) {
+    for_memory(second, [&](const Access& b, bool b_writes) {
       if ((!a_writes && !b_writes) || graph.disjoint(a, b)) return;
       is_safe = is_safe && graph.same(a, b);
       if (!a_writes || b_writes) return;
@@ -59,15 +59,15 @@ bool can_interleave(const Graph& graph, const ElementwisePart& first,
 
 void write_elementwise(const Graph& graph, Node& node,
                        std::initializer_list<ElementwisePart> parts) {
-  using Entries = std::vector<std::pair<Operand, Value>>;
+  using Entries = std::vector<std::pair<Access, Value>>;
   const DType compute = parts.begin()->compute;
   ProgramBuilder builder;
   Entries reads, writes;
-  const auto find = [&](Entries& entries, const Operand& operand) {
+  const auto find = [&](Entries& entries, const Access& operand) {
     return std::ranges::find_if(
         entries, [&](const auto& entry) { return graph.same(entry.first, operand); });
   };
-  const auto read = [&](const Operand& operand) {
+  const auto read = [&](const Access& operand) {
     if (operand.is_zero()) return builder.constant(0);
     if (const auto written = find(writes, operand); written != writes.end()) {
       const bool is_bool = operand.view.dtype == DType::Bool;
@@ -80,10 +80,10 @@ void write_elementwise(const Graph& graph, Node& node,
   };
   for (const ElementwisePart& part : parts) {
     std::vector<Value> arguments;
-    for (const Operand& input : part.inputs) arguments.push_back(read(input));
+    for (const Access& input : part.inputs) arguments.push_back(read(input));
     const std::vector<Value> results = builder.include(*part.program, arguments);
     for (size_t i = 0; i < results.size(); ++i) {
-      const Operand& output = part.outputs[i];
+      const Access& output = part.outputs[i];
       if (!output.is_memory()) continue;
       if (const auto earlier = find(writes, output); earlier != writes.end()) writes.erase(earlier);
       writes.emplace_back(output, results[i]);

@@ -12,7 +12,7 @@ namespace tg::jit {
 struct ElementwisePart {
   DType compute;
   std::shared_ptr<const Program> program;
-  std::vector<Operand> inputs, outputs;
+  std::vector<Access> inputs, outputs;
 
   // Nothing for other nodes, and for a copy that does not go through its compute type.
   static std::optional<ElementwisePart> of(const Node& node);

@@ -61,7 +61,7 @@ MemoryPlan::MemoryPlan(const Graph& graph) : places(graph.buffers.size()) {
   while (stage_of.size() < graph.nodes.size()) stage_of.push_back(stage_of.size());
   std::vector<bool> in_slabs(graph.buffers.size(), true);
   for (const Node& node : graph.nodes) {
-    for_memory(node, [&](const Operand& operand, bool) {
+    for_memory(node, [&](const Access& operand, bool) {
       if (!graph.is_cut_in_slabs(operand)) in_slabs[operand.buffer] = false;
     });
   }

@@ -50,8 +50,8 @@ Plan::Plan(Graph graph, Backend& backend) : backend_(backend), runner_(backend.p
       steps_.push_back({node.kernel, int(node.inputs.size()), int(node.outputs.size()),
                         bindings_.size(), sizes_.size()});
       if (node.program) programs_.push_back(node.program);
-      for (const Operand& input : node.inputs) add_binding(input, stage, memory);
-      for (const Operand& output : node.outputs) add_binding(output, stage, memory);
+      for (const Access& input : node.inputs) add_binding(input, stage, memory);
+      for (const Access& output : node.outputs) add_binding(output, stage, memory);
     }
     if (stage.blocks > 1) find_upcoming(graph, stage);
     has_blocks_ |= stage.blocks > 1;
@@ -67,7 +67,7 @@ Plan::Plan(Graph graph, Backend& backend) : backend_(backend), runner_(backend.p
   if (backend.capabilities.replays_plans) replay_ = runner_.make_replay(schedule_of(graph, memory));
 }
 
-void Plan::add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory) {
+void Plan::add_binding(const Access& operand, const Stage& stage, const MemoryPlan& memory) {
   const View& view = operand.view;
   Binding binding{.offset = view.offset,
                   .home = 0,
@@ -103,7 +103,7 @@ void Plan::find_upcoming(const Graph& graph, const Stage& stage) {
     for (size_t i = 0; i < node.inputs.size() + node.outputs.size(); ++i) {
       // A product's factors are for the one before it to fetch, and its epilogue's for itself.
       if (is_product && i == kEpilogueInputs) product = &steps_[index], bytes = 0;
-      const Operand& operand = node.operand(i);
+      const Access& operand = node.operand(i);
       const size_t binding = steps_[index].first_binding + i;
       if (operand.split < 0 || operand.value >= 0 || bindings_[binding].kind == Binding::Local)
         continue;
@@ -179,7 +179,7 @@ void Plan::run_steps(const Trace& trace, char* arena, const Stage& stage, int64_
         view.shape[axis] = *sizes++;
         view.strides[axis] = *sizes++;
       }
-      if (binding.split == Operand::kPartial) view.offset += block * view.numel();
+      if (binding.split == Access::kPartial) view.offset += block * view.numel();
       if (binding.split < 0) continue;
       if (binding.kind != Binding::Local)
         view.offset += first_unit * view.shape[binding.split] * view.strides[binding.split];

@@ -44,7 +44,7 @@ class Plan {
   };
   struct BoundOperands;
 
-  void add_binding(const Operand& operand, const Stage& stage, const MemoryPlan& memory);
+  void add_binding(const Access& operand, const Stage& stage, const MemoryPlan& memory);
   void find_upcoming(const Graph& graph, const Stage& stage);
   void run_steps(const Trace& trace, char* arena, const Stage& stage, int64_t block, int worker,
                  BoundOperands& operands) const;

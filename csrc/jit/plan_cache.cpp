@@ -86,7 +86,7 @@ void PlanCache::make_plan(Entry& entry, const Trace& trace, bool optimises) {
   std::vector<Entry::Guard> guards;
   std::vector<int64_t> widths(graph.buffers.size());
   for (Node& node : graph.nodes) {
-    for_memory(node, [&](Operand& operand, bool) {
+    for_memory(node, [&](Access& operand, bool) {
       const int64_t width = size_of(operand.view.dtype),
                     other = std::exchange(widths[operand.buffer], width);
       graph.buffers[operand.buffer].is_opaque |=

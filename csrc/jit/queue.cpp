@@ -134,7 +134,7 @@ class QueueingDeferrer final : public Deferrer {
     return false;
   }
 
-  void settle(const Storage& storage, bool for_writing) override {
+  void synchronize(const Storage& storage, bool for_writing) override {
     while (run_a_conflicting_queue(storage, for_writing, nullptr)) {
     }
   }

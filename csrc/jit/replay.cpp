@@ -5,15 +5,16 @@
 namespace tg::jit {
 
 Schedule schedule_of(const Graph& graph, const MemoryPlan& memory) {
-  using Placed = Schedule::Operand;
-  const auto placed = [&](const Operand& operand) -> Placed {
+  const auto placed = [&](const Access& operand) -> Schedule::Location {
     const int buffer = operand.buffer, value = operand.value;
     const View& view = operand.view;
     if (!operand.is_memory())
-      return {operand.is_absent() ? Placed::Absent : Placed::Number, 0, value, view};
+      return {operand.is_absent() ? Schedule::Location::Absent : Schedule::Location::Number, 0,
+              value, view};
     const auto [kind, offset, bytes] = memory.places[buffer];
-    if (kind == MemoryPlan::Place::Storage) return {Placed::Storage, buffer, value, view};
-    return {Placed::Arena, offset, value, view};
+    if (kind == MemoryPlan::Place::Storage)
+      return {Schedule::Location::Storage, buffer, value, view};
+    return {Schedule::Location::Arena, offset, value, view};
   };
   Schedule schedule{{}, memory.arena_bytes};
   for (const Node& node : graph.nodes) {

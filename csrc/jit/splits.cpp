@@ -5,10 +5,10 @@
 namespace tg::jit {
 namespace {
 
-constexpr int kShared = Operand::kShared, kPartial = Operand::kPartial;
+constexpr int kShared = Access::kShared, kPartial = Access::kPartial;
 
 // The operand's own axis for an axis of the shape to which it broadcasts.
-int aligned_axis(const Operand& operand, int axis, int ndim) {
+int aligned_axis(const Access& operand, int axis, int ndim) {
   const int own = axis - (ndim - operand.view.ndim());
   return operand.is_memory() && own >= 0 && operand.view.shape[own] > 1 ? own : kShared;
 }
@@ -16,7 +16,7 @@ int aligned_axis(const Operand& operand, int axis, int ndim) {
 Split broadcast_split(const Node& node, int axis) {
   Split split;
   for (const auto* operands : {&node.inputs, &node.outputs}) {
-    for (const Operand& operand : *operands)
+    for (const Access& operand : *operands)
       split.push_back(aligned_axis(operand, axis, node.outputs[0].view.ndim()));
   }
   return split;
@@ -73,7 +73,7 @@ Splits split_gather(const Node& node) {
   const int index_ndim = out.ndim() - (node.inputs[kSource].view.ndim() - int(indices.size()));
   if (index_ndim == 0 || out.shape[0] == 1) return {};
   Split split{kShared};
-  for (const Operand& index : indices) {
+  for (const Access& index : indices) {
     if (!index.is_memory()) return {};
     split.push_back(aligned_axis(index, 0, index_ndim));
   }

@@ -6,7 +6,7 @@
 
 namespace tg::jit {
 
-// For each input and then each output: an axis, Operand::kShared or Operand::kPartial.
+// For each input and then each output: an axis, Access::kShared or Access::kPartial.
 using Split = SmallVector<int, 12>;
 
 // The best first. Running the kernel on each part gives the same as running it on the whole.

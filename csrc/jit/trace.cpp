@@ -161,10 +161,10 @@ Graph decode(std::span<const int64_t> key, bool with_programs) {
   for (int64_t flags : std::span(end, key.back()))
     graph.buffers.push_back({flags >> 2, bool(flags & 1), bool(flags & 2)});
   int values = 0;
-  const auto read_operand = [&](Operand& operand) {
+  const auto read_operand = [&](Access& operand) {
     const int64_t flags = *word++, kind = flags & 3;
     if (kind == kAbsent) return;
-    operand.buffer = kind == kMemory ? int(flags >> 12) : Operand::kNumber;
+    operand.buffer = kind == kMemory ? int(flags >> 12) : Access::kNumber;
     operand.value = kind == kZero ? -1 : values++;
     operand.view.dtype = DType(flags >> 2 & 15);
     for (int axis = 0; axis < (flags >> 6 & 63); ++axis) {

@@ -23,7 +23,8 @@ struct Identity {
 }  // namespace
 
 Tensor filled(const Dims& shape, DType dtype, Backend& backend, double value) {
-  if (!shape.empty() || dtype != DType::Float32 || !backend.capabilities.has_host_memory || detours)
+  if (!shape.empty() || dtype != DType::Float32 || !backend.capabilities.has_host_memory ||
+      interceptors)
     return ops::full(shape, value, dtype, backend);
   // The gradient of a loss. An instruction for it would be a ninth of those of a small step.
   Tensor result = Tensor::empty(shape, dtype, backend);

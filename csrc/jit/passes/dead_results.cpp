@@ -7,7 +7,7 @@ namespace tg::jit {
 void drop_dead_results(Graph& graph) {
   std::vector<bool> is_needed;
   for (const Buffer& buffer : graph.buffers) is_needed.push_back(buffer.is_kept);
-  const auto is_dead = [&](const Operand& output) {
+  const auto is_dead = [&](const Access& output) {
     return !output.is_memory() || !is_needed[output.buffer];
   };
 
@@ -18,13 +18,13 @@ void drop_dead_results(Graph& graph) {
     }
     if (node->program && std::ranges::any_of(node->outputs, is_dead)) {
       ElementwisePart part = *ElementwisePart::of(*node);
-      std::ranges::replace_if(part.outputs, is_dead, Operand());
+      std::ranges::replace_if(part.outputs, is_dead, Access());
       write_elementwise(graph, *node, {part});
     }
-    for (const Operand& output : node->outputs) {
+    for (const Access& output : node->outputs) {
       if (graph.overwrites(*node, output)) is_needed[output.buffer] = false;
     }
-    for (const Operand& input : node->inputs) {
+    for (const Access& input : node->inputs) {
       if (input.is_memory()) is_needed[input.buffer] = true;
     }
   }

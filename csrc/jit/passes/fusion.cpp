@@ -14,13 +14,13 @@ constexpr size_t kMostOperands = 40;
 // Whether a product can take this as its epilogue.
 bool can_follow(const Graph& graph, const Node& product, const ElementwisePart& part) {
   // One block's epilogue runs while others are multiplied, so it may write only its own addend.
-  const Operand &a = product.inputs[kLeft], &b = product.inputs[kRight],
-                &addend = product.inputs[kAddend];
-  const auto spares_inputs = [&](const Operand& output) {
+  const Access &a = product.inputs[kLeft], &b = product.inputs[kRight],
+               &addend = product.inputs[kAddend];
+  const auto spares_inputs = [&](const Access& output) {
     return graph.disjoint(output, a) && graph.disjoint(output, b) &&
            (graph.disjoint(output, addend) || graph.same(output, addend));
   };
-  const auto has_even_pixels = [&](const Operand& operand, bool) {
+  const auto has_even_pixels = [&](const Access& operand, bool) {
     return pixel_stride(operand.view, part.shape()).has_value();
   };
   return std::ranges::all_of(part.outputs, spares_inputs) &&

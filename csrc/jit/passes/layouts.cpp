@@ -11,7 +11,7 @@ constexpr size_t kMostUsers = 2048;  // Keeps the search linear.
 // Maps the memory of a dense source to that of the copy's destination.
 class Relocation {
  public:
-  Relocation(const View& source, const Operand& destination) : destination_(destination) {
+  Relocation(const View& source, const Access& destination) : destination_(destination) {
     for (int axis = 0; axis < source.ndim(); ++axis) {
       if (source.shape[axis] > 1)
         axes_.push_back({source.shape[axis], source.strides[axis], destination.view.strides[axis]});
@@ -28,7 +28,7 @@ class Relocation {
   bool keeps_rows_contiguous() const { return axes_.empty() || axes_[0].to == 1; }
 
   // Nothing if one of the view's axes runs across two of ours.
-  std::optional<Operand> moved(const View& view) const {
+  std::optional<Access> moved(const View& view) const {
     View result = view;
     result.offset = destination_.view.offset;
     for (const Axis& axis : axes_) {
@@ -54,18 +54,18 @@ class Relocation {
   struct Axis {
     int64_t size, from, to;
   };
-  Operand destination_;
+  Access destination_;
   std::vector<Axis> axes_;  // From the finest.
 };
 
 // Whether the kernel needs no more of this operand than contiguous rows.
-bool takes_strided_rows(const Node& node, const Operand& operand, bool is_output) {
+bool takes_strided_rows(const Node& node, const Access& operand, bool is_output) {
   const size_t i = &operand - (is_output ? node.outputs : node.inputs).data();
   return TG_ASK(node.kernel, takes_strided_rows(i, is_output), false);
 }
 
 void try_relocating(Graph& graph, Users& users, int copy) {
-  const Operand source = graph.nodes[copy].inputs[0], destination = graph.nodes[copy].outputs[0];
+  const Access source = graph.nodes[copy].inputs[0], destination = graph.nodes[copy].outputs[0];
   if (!source.is_memory() || source.buffer == destination.buffer ||
       source.view.dtype != destination.view.dtype || source.view.shape != destination.view.shape ||
       !graph.buffers[source.buffer].is_temporary() || graph.buffers[source.buffer].is_opaque ||
@@ -80,7 +80,7 @@ void try_relocating(Graph& graph, Users& users, int copy) {
   std::vector<int>& theirs = users[destination.buffer];
   for (int index : own) {
     const Node& node = graph.nodes[index];
-    const auto can_move = [&](const Operand& operand, bool is_output) {
+    const auto can_move = [&](const Access& operand, bool is_output) {
       if (operand.buffer != source.buffer) return true;
       return !(is_output && index > copy) && operand.view.dtype == source.view.dtype &&
              relocation.moved(operand.view) &&
@@ -91,7 +91,7 @@ void try_relocating(Graph& graph, Users& users, int copy) {
   // While the temporary lives, nothing else may write that place, nor read it before the copy.
   for (auto index = std::ranges::lower_bound(theirs, own.front());
        index != theirs.end() && *index <= own.back(); ++index) {
-    const auto keeps_clear = [&](const Operand& operand, bool is_output) {
+    const auto keeps_clear = [&](const Access& operand, bool is_output) {
       return (!is_output && *index > copy) || graph.disjoint(operand, destination);
     };
     if (*index != copy && !all_memory(graph.nodes[*index], keeps_clear)) return;
@@ -99,7 +99,7 @@ void try_relocating(Graph& graph, Users& users, int copy) {
 
   graph.nodes[copy].remove();
   for (int index : own) {
-    for_memory(graph.nodes[index], [&](Operand& operand, bool) {
+    for_memory(graph.nodes[index], [&](Access& operand, bool) {
       if (operand.buffer == source.buffer) operand = *relocation.moved(operand.view);
     });
   }

@@ -16,7 +16,7 @@ constexpr int64_t kLargestWeightBytes = 16 << 20;
 
 bool can_pack(const Node& node) {
   if (!node.as<kernel::Matmul>()) return false;
-  const Operand& factor = node.inputs[kRight];
+  const Access& factor = node.inputs[kRight];
   return factor.view.ndim() == 2 && is_float(factor.view.dtype) && factor.view.shape[1] >= 8 &&
          factor.view.numel() * size_of(factor.view.dtype) <= kLargestWeightBytes;
 }
@@ -32,7 +32,7 @@ double uses_by(const Node& node, const Stage& stage) {
 
 // The products that use one view of a buffer between two writes to it.
 struct Group {
-  Operand factor;
+  Access factor;
   size_t first_stage;
   std::vector<size_t> products;
   double uses = 0;
@@ -49,7 +49,7 @@ void pack_weights(Graph& graph) {
     for (size_t index = stage.first; index < stage.first + stage.count; ++index) {
       const Node& node = graph.nodes[index];
       if (can_pack(node) && uses_by(node, stage) > 0) {
-        const Operand& factor = node.inputs[kRight];
+        const Access& factor = node.inputs[kRight];
         const auto [begin, end] = open_groups.equal_range(factor.buffer);
         auto found = std::find_if(begin, end, [&](const auto& entry) {
           return graph.same(groups[entry.second].factor, factor);
@@ -61,7 +61,7 @@ void pack_weights(Graph& graph) {
         groups[found->second].products.push_back(index);
         groups[found->second].uses += uses_by(node, stage);
       }
-      for (const Operand& output : node.outputs) open_groups.erase(output.buffer);
+      for (const Access& output : node.outputs) open_groups.erase(output.buffer);
     }
   }
 
@@ -69,7 +69,7 @@ void pack_weights(Graph& graph) {
   for (const Group& group : groups) {
     const View& factor = group.factor.view;
     if (group.uses < (factor.numel() > kCachedElements ? 3 : 2)) continue;
-    const Operand packed =
+    const Access packed =
         graph.add_temporary({factor.shape[0], round_up(factor.shape[1], 64)}, factor.dtype);
     packs[group.first_stage].push_back({kernel::PackFactor{}, {}, {group.factor}, {packed}});
     for (size_t index : group.products) {

@@ -33,17 +33,17 @@ void try_recomputing(Graph& graph, const Users& users, int producer, int consume
   second = second->reshaped(second->shape());
   if (!first || !can_interleave(graph, *first, *second)) return;
 
-  const auto is_read = [&](const Operand& operand) {
+  const auto is_read = [&](const Access& operand) {
     return std::ranges::any_of(second->inputs,
-                               [&](const Operand& input) { return graph.same(input, operand); });
+                               [&](const Access& input) { return graph.same(input, operand); });
   };
   int64_t saved = 0;
-  for (const Operand& output : first->outputs) {
+  for (const Access& output : first->outputs) {
     if (only_writer(graph, users, output.buffer) != producer) return;
     if (is_read(output) && users[output.buffer].size() == 2)
       saved += 2 * bytes_of(output.view);  // A write and a read.
   }
-  for (const Operand& input : first->inputs) {
+  for (const Access& input : first->inputs) {
     if (!input.is_memory()) continue;
     if (is_written_between(graph, users, input, producer - 1, consumer + 1)) return;
     if (!is_read(input)) saved -= 2 * bytes_of(input.view);
@@ -52,7 +52,7 @@ void try_recomputing(Graph& graph, const Users& users, int producer, int consume
 
   write_elementwise(graph, node, {*first, *second});
   ElementwisePart both = *ElementwisePart::of(node);
-  std::fill_n(both.outputs.begin(), first->outputs.size(), Operand());
+  std::fill_n(both.outputs.begin(), first->outputs.size(), Access());
   write_elementwise(graph, node, {both});
 }
 
@@ -63,7 +63,7 @@ void recompute_maps(Graph& graph) {
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     if (!graph.nodes[index].as<kernel::Map>()) continue;
     std::vector<int> producers;
-    for (const Operand& input : graph.nodes[index].inputs) {
+    for (const Access& input : graph.nodes[index].inputs) {
       if (!input.is_memory() || users[input.buffer].size() != 2) continue;
       const int producer = only_writer(graph, users, input.buffer);
       if (producer >= 0 && producer < index && graph.nodes[producer].as<kernel::Map>() &&

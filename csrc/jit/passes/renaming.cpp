@@ -12,7 +12,7 @@ void rename_overwritten(Graph& graph) {
   std::iota(home.begin(), home.end(), 0);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     std::vector<int> overwritten;
-    for (Operand& output : node->outputs) {
+    for (Access& output : node->outputs) {
       if (!output.is_memory()) continue;
       const Buffer& buffer = graph.buffers[output.buffer];
       if (buffer.is_fresh && !buffer.is_opaque && graph.overwrites(*node, output))
@@ -23,7 +23,7 @@ void rename_overwritten(Graph& graph) {
       home[buffer] = int(graph.buffers.size());
       graph.buffers.push_back({graph.buffers[buffer].bytes});
     }
-    for (Operand& input : node->inputs) {
+    for (Access& input : node->inputs) {
       if (input.is_memory()) input.buffer = home[input.buffer];
     }
   }

@@ -25,7 +25,7 @@ constexpr double kLeastSeedWork = 2048, kLeastStageWork = 1 << 17, kAmpleKernelW
 
 // Operands with the same period give a block the same memory: its share of every `period` bytes.
 // 0 if blocks may meet.
-int64_t period_of(const Graph& graph, const Operand& operand, int axis) {
+int64_t period_of(const Graph& graph, const Access& operand, int axis) {
   const View& view = operand.view;
   if (axis < 0 || view.strides[axis] <= 0 || graph.buffers[operand.buffer].is_opaque) return 0;
   const int64_t period = view.shape[axis] * view.strides[axis];
@@ -108,8 +108,8 @@ class OpenStage {
     int64_t new_units = units, bytes = 0;
     SmallVector<std::pair<int, Use>, 12> changes;
     for (size_t i = 0; i < split.size(); ++i) {
-      const Operand& operand = node.operand(i);
-      if (!operand.is_memory() || split[i] == Operand::kPartial) continue;
+      const Access& operand = node.operand(i);
+      if (!operand.is_memory() || split[i] == Access::kPartial) continue;
       if (split[i] >= 0) {
         new_units = std::gcd(new_units, operand.view.shape[split[i]]);
         bytes += bytes_of(operand.view);
@@ -129,7 +129,7 @@ class OpenStage {
     if (new_units < (new_units % 2 ? kFewestOddUnits : kFewestUnits)) return false;
 
     units = new_units;
-    for (const Operand& input : node.inputs) {
+    for (const Access& input : node.inputs) {
       const auto known = uses_.find(input.buffer);
       passes_data_ |= known != uses_.end() && known->second.is_written;
     }
@@ -140,7 +140,7 @@ class OpenStage {
     work_ += node.work();
     largest_bytes_ = std::max(largest_bytes_, bytes);
     // Each block's own sum should be small beside what it sums.
-    if (node.as<kernel::Reduce>() && node.outputs[0].split == Operand::kPartial) {
+    if (node.as<kernel::Reduce>() && node.outputs[0].split == Access::kPartial) {
       most_blocks_ =
           std::min(most_blocks_, node.inputs[0].view.numel() / node.outputs[0].view.numel() / 8);
     }
@@ -202,11 +202,11 @@ class Scheduler {
 
   // Whether the node needs one of this member's sums, which are complete only after the stage.
   static bool needs_sum(const Node& node, const Node& member) {
-    return std::ranges::any_of(member.outputs, [&](const Operand& sum) {
-      const auto is_other = [&](const Operand& operand, bool) {
+    return std::ranges::any_of(member.outputs, [&](const Access& sum) {
+      const auto is_other = [&](const Access& operand, bool) {
         return operand.buffer != sum.buffer;
       };
-      return sum.split == Operand::kPartial && !all_memory(node, is_other);
+      return sum.split == Access::kPartial && !all_memory(node, is_other);
     });
   }
 
@@ -215,8 +215,8 @@ class Scheduler {
     release(seed);
     std::vector<int> postponed;
     int64_t held_bytes = 0;
-    const auto hold = [&](const std::vector<Operand>& operands) {
-      for (const Operand& operand : operands) {
+    const auto hold = [&](const std::vector<Access>& operands) {
+      for (const Access& operand : operands) {
         if (operand.is_memory() && graph_.buffers[operand.buffer].is_temporary() &&
             !graph_.is_cut_in_slabs(operand))
           held_bytes += bytes_of(operand.view);
@@ -250,7 +250,7 @@ class Scheduler {
   }
 
   void emit_alone(Node node) {
-    for_memory(node, [](Operand& operand, bool) { operand.split = Operand::kShared; });
+    for_memory(node, [](Access& operand, bool) { operand.split = Access::kShared; });
     graph_.stages.push_back({nodes_.size(), 1});
     nodes_.push_back(std::move(node));
   }
@@ -265,14 +265,13 @@ class Scheduler {
     std::vector<Node> totals;
     for (int index : stage.members) {
       Node& node = nodes_.emplace_back(std::move(graph_.nodes[index]));
-      for (Operand& output : node.outputs) {
-        if (output.split != Operand::kPartial) continue;
-        const Operand parts =
-            graph_.add_temporary({blocks, output.view.numel()}, output.view.dtype);
+      for (Access& output : node.outputs) {
+        if (output.split != Access::kPartial) continue;
+        const Access parts = graph_.add_temporary({blocks, output.view.numel()}, output.view.dtype);
         totals.push_back({kernel::Reduce{kernel::Reducer::Sum, 1}, {}, {parts}, {output}});
         output = {parts.buffer, -1,
                   parts.view.restrided(output.view.shape, contiguous_strides(output.view.shape)),
-                  Operand::kPartial};
+                  Access::kPartial};
       }
     }
     for (Node& total : totals) emit_alone(std::move(total));

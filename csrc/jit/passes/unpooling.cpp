@@ -28,7 +28,7 @@ bool only_scales(const Program& program, int input) {
 
 void try_swapping(Graph& graph, const Users& users, int index) {
   const Node unpool = graph.nodes[index];
-  const Operand &g = unpool.inputs[0], &positions = unpool.inputs[1], &spread = unpool.outputs[0];
+  const Access &g = unpool.inputs[0], &positions = unpool.inputs[1], &spread = unpool.outputs[0];
   const std::vector<int>& readers = users[spread.buffer];
   if (!graph.buffers[spread.buffer].is_temporary() || readers.size() != 2 || readers[0] != index)
     return;
@@ -39,13 +39,13 @@ void try_swapping(Graph& graph, const Users& users, int index) {
       !map.as<kernel::Map>() || map.outputs.size() != 1) {
     return;
   }
-  const Operand result = map.outputs[0];
+  const Access result = map.outputs[0];
   if (result.view.dtype != spread.view.dtype || result.view.shape != spread.view.shape ||
       !result.view.has_strides(spread.view.strides) || result.buffer == positions.buffer) {
     return;
   }
   int gradient = -1;
-  for (Operand& input : map.inputs) {
+  for (Access& input : map.inputs) {
     if (!input.is_memory()) continue;
     if (gradient < 0 && graph.same(input, spread)) {
       gradient = int(&input - map.inputs.data());
@@ -57,10 +57,10 @@ void try_swapping(Graph& graph, const Users& users, int index) {
     }
   }
   if (gradient < 0 || !only_scales(*map.program, gradient)) return;
-  for (const Operand& kept : {pool.inputs[0], pool.outputs[0], positions}) {
+  for (const Access& kept : {pool.inputs[0], pool.outputs[0], positions}) {
     if (is_written_between(graph, users, kept, first, last)) return;
   }
-  Operand scaled = graph.add_temporary(g.view.shape, g.view.dtype);
+  Access scaled = graph.add_temporary(g.view.shape, g.view.dtype);
   scaled.view.strides = pool.outputs[0].view.strides;
   map.outputs[0] = scaled;
   graph.nodes[index] = std::move(map);

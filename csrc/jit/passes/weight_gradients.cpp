@@ -21,7 +21,7 @@ void fold_additions(Graph& graph) {
   for (int index = 0; index < int(graph.nodes.size()); ++index) {
     Node& product = graph.nodes[index];
     if (!product.is_plain_product() || product.inputs[kAddend].is_memory()) continue;
-    const Operand result = product.outputs[0];
+    const Access result = product.outputs[0];
     const std::vector<int>& own = users[result.buffer];
     if (!graph.buffers[result.buffer].is_temporary() || own.size() != 2 || own[0] != index)
       continue;
@@ -30,9 +30,9 @@ void fold_additions(Graph& graph) {
         sum.program->steps[0].opcode != Opcode::Add || !sum.program->constants.empty()) {
       continue;
     }
-    const Operand total = sum.outputs[0];
+    const Access total = sum.outputs[0];
     const bool flips = !graph.same(sum.inputs[1], result);
-    const auto stays_valid = [&](const Operand& factor) {
+    const auto stays_valid = [&](const Access& factor) {
       return graph.disjoint(factor, total) &&
              !is_written_between(graph, users, factor, index, own[1]);
     };
@@ -72,9 +72,9 @@ std::vector<int> chain_from(const Graph& graph, const std::vector<int>& users, s
 
 // Factors of shape (depth, width), one below the other.
 struct Stack {
-  std::vector<Operand> parts;
+  std::vector<Access> parts;
   std::vector<int> places;  // The nodes before which they are copied.
-  Operand whole;
+  Access whole;
 };
 
 class ChainMerger {
@@ -105,11 +105,11 @@ class ChainMerger {
   }
 
  private:
-  Operand stack(const std::vector<int>& chain, int side) {
+  Access stack(const std::vector<int>& chain, int side) {
     Stack stack{{}, chain, {}};
     int64_t depth = 0;
     for (int index : chain) {
-      const Operand& factor = graph_.nodes[index].inputs[side];
+      const Access& factor = graph_.nodes[index].inputs[side];
       depth +=
           stack.parts.emplace_back(side == kRight ? factor : factor.transposed()).view.shape[0];
     }

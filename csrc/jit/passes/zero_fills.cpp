@@ -11,15 +11,15 @@ constexpr size_t kMostSlices = 1024;
 
 // Follows a buffer from its fill, `users[first]`. Returns whether the fill is still needed.
 bool fold_zeros(Graph& graph, int buffer, const std::vector<int>& users, size_t first) {
-  std::vector<Operand> written;
+  std::vector<Access> written;
   int64_t bytes_left = graph.buffers[buffer].bytes;
-  const auto is_untouched = [&](const Operand& operand) {
-    return std::ranges::all_of(
-        written, [&](const Operand& other) { return graph.disjoint(operand, other); });
+  const auto is_untouched = [&](const Access& operand) {
+    return std::ranges::all_of(written,
+                               [&](const Access& other) { return graph.disjoint(operand, other); });
   };
-  const auto was_written = [&](const Operand& operand) {
+  const auto was_written = [&](const Access& operand) {
     return std::ranges::any_of(written,
-                               [&](const Operand& other) { return graph.same(operand, other); });
+                               [&](const Access& other) { return graph.same(operand, other); });
   };
   for (size_t i = first + 1; i < users.size() && bytes_left > 0; ++i) {
     Node& node = graph.nodes[users[i]];
@@ -27,14 +27,14 @@ bool fold_zeros(Graph& graph, int buffer, const std::vector<int>& users, size_t 
         node.as<kernel::Map>() ? ElementwisePart::of(node) : std::nullopt;
     if (!part || written.size() > kMostSlices) return true;
     bool folds = false;
-    for (Operand& input : part->inputs) {
+    for (Access& input : part->inputs) {
       if (input.buffer != buffer || was_written(input)) continue;
       if (!is_untouched(input)) return true;
-      input = Operand::zero();
+      input = Access::zero();
       folds = true;
     }
     if (folds) write_elementwise(graph, node, {*part});
-    for (const Operand& output : node.outputs) {
+    for (const Access& output : node.outputs) {
       if (output.buffer != buffer || was_written(output)) continue;
       if (!is_untouched(output)) return true;
       written.push_back(output);

@@ -36,15 +36,15 @@ def unlowered_product(a: Tensor, b: Tensor) -> Tensor:
 
 def in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """Decorates a composite. It may get copies, so it must not write into its arguments."""
-    return _widening(function, is_steady=False)
+    return _widening(function, is_loss=False)
 
 
-def steady_in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
+def loss_in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
     """`in_float32` for a loss or a norm, whose result stays in float32 under autocast."""
-    return _widening(function, is_steady=True)
+    return _widening(function, is_loss=True)
 
 
-def _widening(function: Callable[..., Tensor], is_steady: bool) -> Callable[..., Tensor]:
+def _widening(function: Callable[..., Tensor], is_loss: bool) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def composite(*args: Any, **kwargs: Any) -> Tensor:
         given = (*args, *kwargs.values()) if kwargs else args
@@ -54,7 +54,7 @@ def _widening(function: Callable[..., Tensor], is_steady: bool) -> Callable[...,
         else:
             return function(*args, **kwargs)
         result = function(*map(widened, args), **{k: widened(v) for k, v in kwargs.items()})
-        if is_steady and _C.get_autocast(result.device) is not None:
+        if is_loss and _C.get_autocast(result.device) is not None:
             return result
         return result.to(promoted_dtype(given))
 

@@ -83,7 +83,7 @@ class Runner:
             return [_C.zeros(shape, dtype=x.dtype) for x, shape in pairs]
 
         # Their fills are skipped, so the inputs take no memory either.
-        inputs = _C.listen(zeros, lambda *_: True, lambda *_: None, lambda _: True)
+        inputs = _C.observe(zeros, lambda *_: True, lambda *_: None, lambda _: True)
         return self._trace(inputs, allowance)[0]
 
     def _trace(self, inputs: list[Tensor], dry: Allowance | None) -> tuple[Trace, list[Tensor]]:

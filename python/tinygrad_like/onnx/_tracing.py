@@ -118,7 +118,7 @@ class Tracer:
             trace.inputs.append(Place(self._add(memory, None), *layout))
         trace.named = {name: self._place(_C.place_of(x)) for name, x in self._named.items()}
         try:
-            outputs = _C.listen(run, self._on_instruction, self._on_read, self._knows)
+            outputs = _C.observe(run, self._on_instruction, self._on_read, self._knows)
             trace.outputs = [self._place(_C.place_of(y)) for y in outputs]
         except GivenUp:
             if not self._refusal:

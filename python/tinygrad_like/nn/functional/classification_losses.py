@@ -6,7 +6,7 @@ from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape
 from tinygrad_like._common._batching import over_batches
 from tinygrad_like._common._checks import require_choice, require_tensor
-from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._precision import loss_in_float32
 from tinygrad_like._common._weighting import muted, weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import (
@@ -115,7 +115,7 @@ def cross_entropy(
     return _cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
 
 
-@steady_in_float32
+@loss_in_float32
 def _cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -141,7 +141,7 @@ def _cross_entropy(
     return loss.reshape(target.shape) if reduction == "none" else loss
 
 
-@steady_in_float32
+@loss_in_float32
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -172,7 +172,7 @@ def _require_probabilities(name: str, values: Tensor, mend: str) -> None:
         over_batches(complain, values)
 
 
-@steady_in_float32
+@loss_in_float32
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -184,7 +184,7 @@ def binary_cross_entropy(
     return reduce(weigh(op, _C.binary_cross_entropy(input, target), weight), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -207,14 +207,14 @@ def binary_cross_entropy_with_logits(
     return reduce(weigh(op, losses, weight), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def soft_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """log(1 + exp(-target * input)), for targets of 1 and -1."""
     require_same_shape("soft_margin_loss", input, target)
     return reduce(-_C.logsigmoid(target * input), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def multilabel_soft_margin_loss(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -226,7 +226,7 @@ def multilabel_soft_margin_loss(
     return reduce(losses.mean(-1), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def kl_div(
     input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
 ) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor
-from tinygrad_like._common._precision import in_float32, steady_in_float32
+from tinygrad_like._common._precision import in_float32, loss_in_float32
 from tinygrad_like.nn._arguments import Sizes
 
 __all__ = ["cosine_similarity", "normalize", "pairwise_distance"]
@@ -16,7 +16,7 @@ def normalize(input: Tensor, p: float = 2.0, dim: Sizes = 1, eps: float = 1e-12)
     return _C.normalize(input, p, dim, eps)
 
 
-@steady_in_float32
+@loss_in_float32
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between the vectors along `dim`, after broadcasting."""
     x1, x2 = _C.broadcast_tensors(x1, x2)
@@ -24,7 +24,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return cosine.clamp(-1, 1)  # Rounding could take it past them, where acos is NaN.
 
 
-@steady_in_float32
+@loss_in_float32
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from tinygrad_like import _C
 from tinygrad_like._C import Tensor, require_same_shape
 from tinygrad_like._common._checks import require_choice
-from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._precision import loss_in_float32
 from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn._arguments import require_ndim, require_shape
 from tinygrad_like.nn.functional._reduction import reduce, require_labels
@@ -32,7 +32,7 @@ def _is_alike(op: str, target: Tensor) -> Tensor:
     return target == 1
 
 
-@steady_in_float32
+@loss_in_float32
 def hinge_embedding_loss(
     input: Tensor, target: Tensor, margin: float = 1.0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -42,7 +42,7 @@ def hinge_embedding_loss(
     return reduce(_C.where(alike, input, (margin - input).clamp_min(0)), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -56,7 +56,7 @@ def cosine_embedding_loss(
     return reduce(losses, reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0, *, reduction: str = "mean"
 ) -> Tensor:
@@ -66,7 +66,7 @@ def margin_ranking_loss(
     return reduce((margin - target * (input1 - input2)).clamp_min(0), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -91,7 +91,7 @@ def triplet_margin_loss(
     return reduce((margin + (near - far)).clamp_min(0), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -114,7 +114,7 @@ def multi_margin_loss(
     return reduce(losses.reshape(target.shape), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def multilabel_margin_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The sum of max(1 - x[label] + x[other], 0) over pairs of a right and a wrong class, over C.
 

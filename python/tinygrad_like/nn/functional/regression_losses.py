@@ -7,7 +7,7 @@ import math
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, require_same_shape, squared_error
 from tinygrad_like._common._checks import require_positive
-from tinygrad_like._common._precision import steady_in_float32
+from tinygrad_like._common._precision import loss_in_float32
 from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn.functional._reduction import reduce, reduce_by_weight, weigh
 
@@ -42,13 +42,13 @@ def mse_loss(
     return _mse_loss(input, target, reduction, weight)
 
 
-@steady_in_float32
+@loss_in_float32
 def _mse_loss(input: Tensor, target: Tensor, reduction: str, weight: Tensor | None) -> Tensor:
     require_same_shape("mse_loss", input, target)
     return _reduce_errors("mse_loss", squared_error(input, target), weight, reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", weight: Tensor | None = None
 ) -> Tensor:
@@ -57,7 +57,7 @@ def l1_loss(
     return _reduce_errors("l1_loss", _difference(input, target).abs(), weight, reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -71,7 +71,7 @@ def huber_loss(
     return reduce(weigh("huber_loss", _C.huber(input, target, delta), weight), reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -100,7 +100,7 @@ def _variance_for(input: Tensor, var: Tensor | float) -> Tensor:
     return var
 
 
-@steady_in_float32
+@loss_in_float32
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -118,7 +118,7 @@ def gaussian_nll_loss(
     return reduce(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
 
 
-@steady_in_float32
+@loss_in_float32
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

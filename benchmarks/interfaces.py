@@ -1,4 +1,4 @@
-"""Times the ways in and out, and four more models, beside PyTorch: python -m benchmarks.doors
+"""Times the ways in and out, and four more models, beside PyTorch: python -m benchmarks.interfaces
 
 With --growth it runs ours at the usual size and at ten times that, each in a fresh process, and
 fails if time or memory grows much faster than the job.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import door_models
+from benchmarks import untuned_models
 from benchmarks.apart import Apart
 from benchmarks.footprint import resident_bytes
 from benchmarks.race import alternate
@@ -122,9 +122,9 @@ def load_many_small(tg, scale):
     return load(tg, 1, 300 * scale, 3)
 
 
-DOORS = {
-    door.__name__: door
-    for door in (
+INTERFACES = {
+    interface.__name__: interface
+    for interface in (
         *(from_lists, from_short_lists, from_array, from_small_arrays, shared_with_numpy, tolist),
         *(reading_in_a_loop, writing_in_a_loop, gradient_of_a_loop),
         *(loader_of_tensors, loader_of_arrays, save, load, save_many_small, load_many_small),
@@ -141,11 +141,11 @@ def prepare(contestant, name, scale=1):
     """Builds the job, and returns its third answer if it is a model's loss."""
     global job
     tg = library_of(contestant)
-    if name in DOORS:
-        job = DOORS[name](tg, scale)
+    if name in INTERFACES:
+        job = INTERFACES[name](tg, scale)
         job()
         return None
-    job = door_models.training_step(tg, name, scale, jitted=contestant == "jit")
+    job = untuned_models.training_step(tg, name, scale, jitted=contestant == "jit")
     return [job().item() for _ in range(3)][-1]
 
 
@@ -166,7 +166,7 @@ def cost(contestant, name, scale):
 
 
 def ours_for(name):
-    return ["tg"] if name in DOORS else ["tg", "jit"]
+    return ["tg"] if name in INTERFACES else ["tg", "jit"]
 
 
 def race(names, threads):
@@ -176,7 +176,7 @@ def race(names, threads):
         for name in names:
             runners = [*ours_for(name), "torch"]
             losses = [processes[n].call(prepare, n, name) for n in runners]
-            if name not in DOORS and not np.allclose(losses, losses[-1], rtol=2e-3):
+            if name not in INTERFACES and not np.allclose(losses, losses[-1], rtol=2e-3):
                 sys.exit(f"{name}: the losses of {runners} disagree: {losses}")
             times = alternate(runners, 5, lambda n: processes[n].call(one_round))
             cells = [f"{1e3 * times[n]:9.3f}" if n in times else " " * 9 for n in processes]
@@ -212,13 +212,15 @@ def check_growth(names, threads):
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks.doors", description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.interfaces", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the rows")
     parser.add_argument("--growth", action="store_true")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     threads = options.threads or library_of("tg").get_num_threads()
-    names = [name for name in (*DOORS, *door_models.MODELS) if re.search(options.pattern, name)]
+    names = [
+        name for name in (*INTERFACES, *untuned_models.MODELS) if re.search(options.pattern, name)
+    ]
     (check_growth if options.growth else race)(names, threads)
 
 

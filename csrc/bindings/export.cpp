@@ -16,9 +16,9 @@ namespace {
 struct Memory {
   Ref<Storage> storage;
 
-  // Unlike `host_data`, this is not a read that a listener hears of.
+  // Unlike `host_data`, this is not a read that an observer hears of.
   char* data(bool for_writing) const {
-    if (deferrer) deferrer->settle(*storage, for_writing);
+    if (deferrer) deferrer->synchronize(*storage, for_writing);
     give_memory(*storage);
     return storage->data;
   }
@@ -77,15 +77,15 @@ py::dict to_attributes(const Kernel& kernel) {
   return attributes;
 }
 
-// Only one listens at a time, as reads are heard from all threads.
-class Listener final : public Observer, Deferrer {
+// Only one observes at a time, as reads are heard from all threads.
+class ExportObserver final : public Observer, Deferrer {
  public:
-  Listener(py::handle on_instruction, py::handle on_read, py::handle knows)
+  ExportObserver(py::handle on_instruction, py::handle on_read, py::handle knows)
       : on_instruction_(on_instruction), on_read_(on_read), knows_(knows), scope_(this) {
     if (current_) fail(Fault::Runtime, "onnx.export: another export is running");
     current_ = this;
     before_reading = [](Storage& storage) {
-      // Another thread's listener may end during the call.
+      // Another thread's observer may end during the call.
       const auto on_read = borrow(current_->on_read_);
       on_read(reinterpret_cast<uintptr_t>(&storage), is_checking);
     };
@@ -93,7 +93,7 @@ class Listener final : public Observer, Deferrer {
       return current_->knows_(name_of(kernel)).cast<bool>();
     };
   }
-  ~Listener() {
+  ~ExportObserver() {
     if (deferrer == this) deferrer = jit_;
     current_ = nullptr;
     before_reading = nullptr;
@@ -110,24 +110,24 @@ class Listener final : public Observer, Deferrer {
   }
 
  private:
-  // To skip an instruction, the listener takes the jit's place until `submit` hands it over.
+  // To skip an instruction, the observer takes the jit's place until `submit` hands it over.
   bool defer(const Instruction&) override {
     deferrer = jit_;
     return true;
   }
-  void settle(const Storage& storage, bool for_writing) override {
-    if (jit_) jit_->settle(storage, for_writing);
+  void synchronize(const Storage& storage, bool for_writing) override {
+    if (jit_) jit_->synchronize(storage, for_writing);
   }
 
   Deferrer* jit_ = nullptr;
-  static inline Listener* current_ = nullptr;
+  static inline ExportObserver* current_ = nullptr;
   py::handle on_instruction_, on_read_, knows_;
   ObserverScope scope_;
 };
 
 }  // namespace
 
-void bind_listening(py::module_& module) {
+void bind_export(py::module_& module) {
   py::class_<Memory>(module, "Memory", "The storage behind some tensors.")
       .def_property_readonly(
           "identity",
@@ -159,10 +159,10 @@ void bind_listening(py::module_& module) {
       module, "next_epoch", "", [] { return int64_t(++epoch); },
       "A number that `born` reaches only for memory made after this call.");
   def_internal(
-      module, "listen", "run, on_instruction, on_read, knows",
+      module, "observe", "run, on_instruction, on_read, knows",
       [](py::handle run, py::handle on_instruction, py::handle on_read,
          py::handle knows) -> py::object {
-        const Listener listener(on_instruction, on_read, knows);
+        const ExportObserver exporting(on_instruction, on_read, knows);
         return run();
       },
       "Calls run(), and tells of each instruction before it runs and each memory before it is "
