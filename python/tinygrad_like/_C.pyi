@@ -2496,9 +2496,6 @@ def linspace(
 ) -> Tensor:
     """Evenly spaced values from start to end, both included."""
 
-def listen(run: Any, on_instruction: Any, on_read: Any, knows: Any) -> Any:
-    """Calls run(), and tells of each instruction before it runs and each memory before it is read. An instruction for which on_instruction returns True is skipped. A fused op decomposes unless knows(the name of its kernel)."""
-
 def load_tensors(destinations: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     """Copies each source into its destination: all of them, or none."""
 
@@ -2826,6 +2823,9 @@ def not_equal_(input: Tensor | _float, other: Tensor | _float) -> Tensor:
 
 def numel(input: Tensor) -> _int:
     """The number of elements."""
+
+def observe(run: Any, on_instruction: Any, on_read: Any, knows: Any) -> Any:
+    """Calls run(), and tells of each instruction before it runs and each memory before it is read. An instruction for which on_instruction returns True is skipped. A fused op decomposes unless knows(the name of its kernel)."""
 
 def on_storage_of(input: Tensor, other: Tensor) -> Tensor:
     """The elements of other's storage that lie where input's do in its own."""
