@@ -41,7 +41,7 @@ VALUES = {
     "filters": "image[1], image[1], 3, 3",
     "signal": "image[0], image[1], image[2] * image[3]",
     "taps": "image[1], image[1], 3",
-    "volume": "3, image[1], *[image[2] // 2 | 3] * 3",
+    "volume": "(3, image[1]) + (image[2] // 2 | 3,) * 3",
     "cubes": "image[1], image[1], 3, 3, 3",
     "gain": "image[1],",
     "offset": "image[1],",

@@ -52,9 +52,10 @@ LOSSES = {
 LAYERS = {
     name: lambda x, y, p, name=name: getattr(F, name)(x)
     for name in [*activations.__all__, *dropouts.__all__]
-    if name not in ("relu_", "prelu", "threshold")
+    if name not in ("relu_", "prelu", "threshold", "dropout3d")
 } | {
     "prelu": lambda x, y, p: F.prelu(x, p[0]),
+    "dropout3d": lambda x, y, p: F.dropout3d(x.view(6, 1, 2, 2)),
     "dropout in place": lambda x, y, p: F.dropout(x.clone(), 0.3, inplace=True),
     "embedding": lambda x, y, p: F.embedding(LABELS, x.detach().clone(), max_norm=1e-3),
     "bilinear": lambda x, y, p: F.interpolate(x[None, None], (7, 9), mode="bilinear"),
