@@ -11,8 +11,8 @@ TESTED_ELSEWHERE = {
     "test_random_numbers.py": """rand rand_like randn randn_like randint randint_like randperm
         normal bernoulli multinomial dropout uniform_ normal_ bernoulli_ random_ exponential_""",
     "test_numpy_exchange.py": "tensor new_tensor as_tensor from_numpy numpy",
-    "test_promotion.py": """bool byte int long half bfloat16 float double type_as result_type
-        element_size is_floating_point""",
+    "test_promotion.py": """bool byte char short int long half bfloat16 float double type_as
+        result_type element_size is_floating_point""",
     "test_python_protocols.py": """size dim numel stride storage_offset is_contiguous item tolist
         equal allclose cpu cuda pin_memory""",
     "test_autograd_api.py": "backward requires_grad_ retain_grad register_hook data_ptr",
