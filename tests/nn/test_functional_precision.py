@@ -106,6 +106,14 @@ def test_losses_stay_in_float32_under_autocast(name):
         assert LOSSES[name](*operands(tg.bfloat16, 1)).dtype == tg.float32
 
 
+@pytest.mark.parametrize("softmax", [F.softmax, F.log_softmax, F.softmin, F.gumbel_softmax])
+def test_every_softmax_stays_in_float32_under_autocast_alone(softmax):
+    logits = operands(tg.bfloat16, 1)[0]
+    assert softmax(logits, dim=-1).dtype == tg.bfloat16
+    with tg.autocast("cpu"):
+        assert softmax(logits, dim=-1).dtype == tg.float32
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e-20, 1e20, 1e30, 3e37])
 @pytest.mark.parametrize("name", LOSSES)
 def test_float32_losses_agree_with_float64_at_any_magnitude(name, scale):

@@ -40,7 +40,7 @@ def in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
 
 
 def loss_in_float32(function: Callable[P, Tensor]) -> Callable[P, Tensor]:
-    """`in_float32` for a loss or a norm, whose result stays in float32 under autocast."""
+    """`in_float32` for a loss, a norm or a softmax, which stay in float32 under autocast."""
     return _widening(function, is_loss=True)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tinygrad_like import _C
 from tinygrad_like._C import ShapeError, Tensor, logsigmoid, relu_, sigmoid, softsign, tanh
 from tinygrad_like._common._checks import require_choice, require_positive
-from tinygrad_like._common._precision import in_float32
+from tinygrad_like._common._precision import in_float32, loss_in_float32
 from tinygrad_like._common._weighting import weighted
 from tinygrad_like.nn._arguments import DType, require_shape
 
@@ -178,7 +178,7 @@ def softmin(input: Tensor, dim: int | None = None, *, dtype: DType = None) -> Te
     return softmax(-input, dim, dtype=dtype)
 
 
-@in_float32
+@loss_in_float32
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, *, dim: int = -1) -> Tensor:
     """A differentiable draw of one class. With `hard` it is one-hot, with the soft gradient."""
     require_positive("gumbel_softmax", tau=tau)
