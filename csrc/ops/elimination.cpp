@@ -16,6 +16,9 @@ std::pair<Tensor, Tensor> solve(Solve::Matrix matrix, const Tensor& a, const Ten
   }
   const GradMode mode(false);
   const Tensor x = Tensor::empty(b.shape(), b.dtype());
+  // An empty batch may count any number of systems.
+  if (x.numel() == 0 && (a.numel() == 0 || matrix != Solve::Full))
+    return {to(x, b.backend()), Tensor::empty({0}, DType::Float64)};
   const Tensor condition = matrix == Solve::Full
                                ? Tensor::empty(b.shape().first(b.ndim() - 2), DType::Float64)
                                : Tensor();

@@ -59,3 +59,9 @@ def test_vmap_and_the_jit_take_the_kernel_by_its_descriptor():
 def test_shapes_that_are_no_system_raise():
     with pytest.raises(tg.ShapeError):
         _C.solve_by_substitution(tg.ones(3, 2), tg.ones(3, 1), True)
+
+
+def test_a_vast_batch_of_empty_systems_is_solved_at_once():
+    empty = tg.empty(2**40, 0, 0)
+    assert tg.linalg.solve_triangular(empty, empty, upper=True).shape == empty.shape
+    assert tg.linalg.solve(empty, empty).shape == empty.shape
