@@ -3,6 +3,7 @@
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "ops/copy.h"
+#include "ops/matmul.h"
 
 namespace tg::python {
 namespace {
@@ -15,8 +16,7 @@ constexpr std::string_view kInHalf[] = {"matmul",
                                         "dot",
                                         "addmm",
                                         "baddbmm",
-                                        "einsum",
-                                        "tensordot",
+
                                         "linear",
                                         "conv1d",
                                         "conv2d",
@@ -47,21 +47,9 @@ Tensor autocasted(Precision precision, const Tensor& x) {
   return precision == Precision::Half ? ops::to_operand_type(x, *half) : ops::to(x, DType::Float32);
 }
 
-py::object autocasted(Precision precision, py::handle argument) {
-  const auto one = [&](py::handle value) {
-    return is_tensor(value) ? to_object(autocasted(precision, tensor_of(value))) : borrow(value);
-  };
-  // einsum's operands come as a tuple, which may hold one list of them.
-  const auto is_list = [](py::handle x) { return PyList_Check(x.ptr()) || PyTuple_Check(x.ptr()); };
-  if (!is_list(argument)) return one(argument);
-  const py::list items(borrow(argument));
-  if (items.size() == 1 && is_list(items[0]) && PyTuple_Check(argument.ptr()))
-    return py::make_tuple(autocasted(precision, py::list(items[0])));
-  if (std::none_of(items.begin(), items.end(), [](py::handle x) { return is_tensor(x); }))
-    return borrow(argument);
-  py::list converted;
-  for (py::handle item : items) converted.append(one(item));
-  return py::tuple(converted);
+Tensor autocast_matmul(const Tensor& a, const Tensor& b) {
+  if (!autocast::is_used) return ops::matmul(a, b);
+  return ops::matmul(autocasted(Precision::Half, a), autocasted(Precision::Half, b));
 }
 
 void bind_autocast(py::module_& module) {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "autograd/autocast.h"
-#include "bindings/arguments.h"
+#include "core/tensor.h"
 
 namespace tg::python {
 
@@ -15,7 +15,8 @@ Precision precision_of(std::string_view op);
 
 // What an op of that precision gets for an argument, on this thread.
 Tensor autocasted(Precision precision, const Tensor& argument);
-// The same for any Python value: a tensor, a list or tuple of them, or anything else.
-py::object autocasted(Precision precision, py::handle argument);
+// For `@`, and for the products inside einsum and tensordot, whose other steps keep their
+// precision.
+Tensor autocast_matmul(const Tensor& a, const Tensor& b);
 
 }  // namespace tg::python

@@ -83,8 +83,12 @@ PyObject* call(PyObject* self, PyObject* const* given, size_t flagged_count, PyO
     }
     std::vector<py::object> converted;
     if (binding.precision != Precision::AsGiven && autocast::is_used) [[unlikely]] {
-      for (PyObject*& value : std::span(values, total))
-        value = converted.emplace_back(autocasted(binding.precision, py::handle(value))).ptr();
+      // Those that must be named are options, such as addmm's alpha.
+      for (PyObject*& value : std::span(values, binding.positional)) {
+        if (is_tensor(value))
+          value = converted.emplace_back(to_object(autocasted(binding.precision, tensor_of(value))))
+                      .ptr();
+      }
     }
     Arguments arguments{values};
     try {

@@ -4,7 +4,6 @@
 #include "bindings/formulas.h"
 #include "bindings/tensor_object.h"
 #include "ops/elementwise.h"
-#include "ops/matmul.h"
 
 namespace tg::python {
 namespace {
@@ -43,10 +42,7 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
 }
 
 PyObject* matmul(PyObject* left, PyObject* right) {
-  return with_operands(left, right, [](Inputs both) {
-    if (!autocast::is_used) return ops::matmul(both[0], both[1]);
-    return ops::matmul(autocasted(Precision::Half, both[0]), autocasted(Precision::Half, both[1]));
-  });
+  return with_operands(left, right, [](Inputs both) { return autocast_matmul(both[0], both[1]); });
 }
 
 template <const Elementwise& kOp>

@@ -1,4 +1,5 @@
 // Matrix products.
+#include "bindings/autocast.h"
 #include "bindings/bind.h"
 #include "bindings/function.h"
 #include "ops/elimination.h"
@@ -8,14 +9,15 @@ namespace tg::python {
 namespace {
 
 Tensor einsum(std::string_view equation, py::handle operands) {
-  return ops::einsum(equation, one_or_many(operands));
+  return ops::einsum(equation, one_or_many(operands), autocast_matmul);
 }
 
 Tensor tensordot(Self a, Self b, py::handle axes) {
   if (!PyIndex_Check(axes.ptr())) {
     if (py::len(axes) != 2)
       fail(Fault::Shape, "tensordot: dims must be a count, or a pair of lists of dims");
-    return ops::tensordot(a, b, to_dims(axes[py::int_(0)]), to_dims(axes[py::int_(1)]));
+    return ops::tensordot(a, b, to_dims(axes[py::int_(0)]), to_dims(axes[py::int_(1)]),
+                          autocast_matmul);
   }
   const int64_t count = to_integer(axes);
   if (count < 0 || count > std::min(a.ndim(), b.ndim())) {
@@ -23,7 +25,7 @@ Tensor tensordot(Self a, Self b, py::handle axes) {
          b.shape());
   }
   return ops::tensordot(a, b, identity_order(a.ndim()).from(a.ndim() - int(count)),
-                        identity_order(int(count)));
+                        identity_order(int(count)), autocast_matmul);
 }
 
 }  // namespace

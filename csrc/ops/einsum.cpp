@@ -71,7 +71,7 @@ Labelled simplified(Labelled x, std::string_view needed) {
   return x;
 }
 
-Labelled contract(Labelled a, Labelled b, const std::string& needed) {
+Labelled contract(Labelled a, Labelled b, const std::string& needed, Multiply multiply) {
   a = simplified(a, needed + b.labels);
   b = simplified(b, needed + a.labels);
   std::string batch, left, inner, right;
@@ -96,11 +96,11 @@ Labelled contract(Labelled a, Labelled b, const std::string& needed) {
   };
   const Tensor x = as_matrices(a, left, inner), y = as_matrices(b, inner, right);
   const Dims shape = sizes(a, batch) + sizes(a, left) + sizes(b, right);
-  return {reshape_result(inner.empty() ? x * y : matmul(x, y), shape), batch + left + right};
+  return {reshape_result(inner.empty() ? x * y : multiply(x, y), shape), batch + left + right};
 }
 
 // Contracts the pair with the smallest result first, since the order can change the cost hugely.
-Tensor contract_all(std::vector<Labelled> terms, const std::string& output,
+Tensor contract_all(std::vector<Labelled> terms, const std::string& output, Multiply multiply,
                     const std::map<char, int64_t>& sizes) {
   const auto needed_without = [&](size_t i, size_t j) {
     std::string needed = output;
@@ -122,7 +122,7 @@ Tensor contract_all(std::vector<Labelled> terms, const std::string& output,
       }
     }
     const auto [elements, i, j] = best;
-    terms[i] = contract(terms[i], terms[j], needed_without(i, j));
+    terms[i] = contract(terms[i], terms[j], needed_without(i, j), multiply);
     terms.erase(terms.begin() + j);
   }
   return arranged(simplified(terms[0], output), output);
@@ -130,7 +130,7 @@ Tensor contract_all(std::vector<Labelled> terms, const std::string& output,
 
 }  // namespace
 
-Tensor einsum(std::string_view equation, Inputs operands) {
+Tensor einsum(std::string_view equation, Inputs operands, Multiply multiply) {
   constexpr size_t kMaxOperands = 64;
   std::string text(equation);
   std::erase(text, ' ');
@@ -192,11 +192,12 @@ Tensor einsum(std::string_view equation, Inputs operands) {
     }
     term = {to(labels == term.labels ? term.tensor : reshape(term.tensor, shape), dtype), labels};
   }
-  const Tensor result = contract_all(std::move(terms), output, sizes);
+  const Tensor result = contract_all(std::move(terms), output, multiply, sizes);
   return operands.size() > 1 ? reshape_result(result, result.shape()) : result;
 }
 
-Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dims& b_axes) {
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dims& b_axes,
+                 Multiply multiply) {
   const char* op = "tensordot";
   axis_set(op, a_axes, a.ndim());
   axis_set(op, b_axes, b.ndim());
@@ -214,7 +215,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dim
     std::erase(output, theirs);
     std::erase(output, theirs = x.labels[real_axis(op, a, a_axes[i])]);
   }
-  return contract(x, y, output).tensor;
+  return contract(x, y, output, multiply).tensor;
 }
 
 }  // namespace tg::ops

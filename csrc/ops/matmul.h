@@ -16,8 +16,10 @@ Tensor add_matmul(const char* op, int ndim, const Tensor& input, const Tensor& a
                   const Operand& beta, const Operand& alpha);
 Tensor outer(const Tensor& a, const Tensor& b);
 
-// einsum.cpp
-Tensor einsum(std::string_view equation, Inputs operands);
-Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dims& b_axes);
+// einsum.cpp. These call `multiply` for each matrix product that they need.
+using Multiply = Tensor (*)(const Tensor&, const Tensor&);
+Tensor einsum(std::string_view equation, Inputs operands, Multiply multiply);
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_axes, const Dims& b_axes,
+                 Multiply multiply);
 
 }  // namespace tg::ops

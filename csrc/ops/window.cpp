@@ -18,8 +18,9 @@ Images::Images(const char* op, int axes, const Tensor& input) : op(op), axes(axe
 kernel::Triple Images::sizes(const char* name, const Dims& given, int64_t lowest) const {
   const auto is_wrong = [&](int64_t size) { return size < lowest || size >> 30; };
   if ((given.size() != 1 && given.size() != axes) || std::ranges::any_of(given, is_wrong)) {
-    fail(Fault::Shape, op, ": ", name, " must be one integer", axes > 1 ? join(" or ", axes) : "",
-         " from ", lowest, " to 2**30, got ", given);
+    fail(Fault::Shape, op, ": ", name, " must be one integer",
+         axes > 1 ? join(" or ", axes, " of them,") : "", " from ", lowest, " to 2**30, got ",
+         given);
   }
   kernel::Triple sizes{lowest, lowest, lowest};
   for (int i = 0; i < axes; ++i) sizes[3 - axes + i] = given[given.size() > 1 ? i : 0];

@@ -60,6 +60,8 @@ def test_every_product_is_lowered_and_every_norm_and_loss_widened():
             ),
             *nn.LSTM(2, 2)(half)[1],
         ]
+        # Rotary embeddings make their angles so, and bfloat16 would round the positions.
+        assert tg.einsum("i,j->ij", tg.tensor([1001.0]), tg.ones(1)).item() == 1001
         assert (x.double() @ x.double()).dtype is tg.float64
     assert {y.dtype for y in products} == {tg.bfloat16}
     assert {y.dtype for y in widened} == {tg.float32}
