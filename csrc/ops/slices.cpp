@@ -117,12 +117,19 @@ Tensor select(const Tensor& x, int64_t given_axis, int64_t index) {
   return slice(x, axis, {Cut::Point, wrap_index("select", index, axis, x.size(axis))});
 }
 
+// An empty or expanded tensor can be of any length, but its parts would take over 40 GB.
+static void check_part_count(const char* op, int64_t count) {
+  if (count > 1 << 27)
+    fail(Fault::Memory, op, ": ", count, " parts are too many; the most is 2**27");
+}
+
 Tensors split(const Tensor& x, int64_t size, int64_t given_axis) {
   const int axis = real_axis("split", x, given_axis);
   const int64_t total = x.size(axis);
   if (size < 0 || (size == 0 && total > 0)) {
     fail(Fault::Shape, "split: the size of the parts must be positive, got ", size);
   }
+  if (total > 0) check_part_count("split", (total - 1) / size + 1);
   Tensors parts;
   int64_t start = 0;
   do {
@@ -151,12 +158,14 @@ Tensors split_with_sizes(const Tensor& x, List<int64_t> sizes, int64_t given_axi
 Tensors chunk(const Tensor& x, int64_t chunks, int64_t axis) {
   if (chunks < 1) fail(Fault::Shape, "chunk: chunks must be positive, got ", chunks);
   const int64_t total = x.size(real_axis("chunk", x, axis));
+  if (total == 0) check_part_count("chunk", chunks);
   if (total == 0) return split_with_sizes(x, std::vector<int64_t>(chunks), axis);
   return split(x, (total - 1) / chunks + 1, axis);
 }
 
 Tensors unbind(const Tensor& x, int64_t given_axis) {
   const int axis = real_axis("unbind", x, given_axis);
+  check_part_count("unbind", x.size(axis));
   Tensors parts;
   for (int64_t i = 0; i < x.size(axis); ++i) parts.push_back(slice(x, axis, {Cut::Point, i}));
   return parts;

@@ -61,6 +61,13 @@ def test_augmented_assignment_to_a_column_and_relu_in_place():
     assert_values(gradient(function, [[1, -2], [3, 4]]), [[4, 0], [3, 1]])
 
 
+def test_more_parts_than_memory_could_hold_are_refused():
+    x = tg.empty(2**40, 0)
+    for cut in (lambda: x.split(3), x.unbind, lambda: x.chunk(2**40), lambda: x.chunk(2**40, 1)):
+        with pytest.raises(MemoryError, match="too many"):
+            cut()
+
+
 def test_writing_to_one_of_several_chunks():
     def function(x):
         y = x * 1
