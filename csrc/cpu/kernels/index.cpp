@@ -400,7 +400,7 @@ void pair_up(const kernel::Gather& attributes, const View& indexed, const View& 
   }
 }
 
-// Single elements that outnumber their places go into a copy of those in double.
+// Adds single elements to a copy of all their places in double.
 void add_elements_in_double(const kernel::Scatter& scatter, const View& out, const View& values,
                             Views indices) {
   const Scratch<double> totals(out.numel());
@@ -414,7 +414,10 @@ void add_elements_in_double(const kernel::Scatter& scatter, const View& out, con
       const Block blocks[] = {
           Block::of(out.data<float>() + nest.offset(0, i), rows.strides[0], columns.strides[0]),
           Block::of(&totals[nest.offset(1, i)], rows.strides[1], columns.strides[1])};
-      copy_block(rows.size, columns.size, blocks[is_back], blocks[!is_back]);
+      parallel_for(columns.size, rows.size, [&](int64_t begin, int64_t end) {
+        copy_block(rows.size, end - begin, blocks[is_back].at(0, begin),
+                   blocks[!is_back].at(0, begin));
+      });
     }
   };
   copy(false);
@@ -423,13 +426,17 @@ void add_elements_in_double(const kernel::Scatter& scatter, const View& out, con
   copy(true);
 }
 
+// Looking for crowds costs about as much an element as converting this many places does.
+constexpr int64_t kPlacesAnElementIsWorth = 16;
+
 // Says whether so many float32 values could meet that it added them here, with more care.
 bool try_adding_crowds(const kernel::Scatter& scatter, const View& out, const View& values,
                        Views indices) {
   if (out.dtype != DType::Float32 || values.numel() <= kMostPlainAdditions) return false;
   const Offsets offsets(scatter, out, values, indices);
   if (offsets.most_repeats() <= kMostPlainAdditions || out.numel() == 0) return false;
-  if (values.numel() == offsets.shape.product() && out.numel() <= 2 * values.numel()) {
+  if (values.numel() == offsets.shape.product() &&
+      out.numel() <= kPlacesAnElementIsWorth * values.numel()) {
     add_elements_in_double(scatter, out, values, indices);
   } else {
     Slices slices(offsets, out, values, int(indices.size()), true);
