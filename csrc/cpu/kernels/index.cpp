@@ -13,9 +13,9 @@ namespace {
 
 constexpr int64_t kChunk = 512;
 
-// Lets the compiler see the usual step.
+// Lets the compiler see the usual step. Out of line, what the body captures would live in memory.
 template <class Body>
-void for_step(int64_t step, const Body& body) {
+TG_INLINE void for_step(int64_t step, const Body& body) {
   step == 1 ? body(Step<1>()) : body(step);
 }
 
@@ -86,7 +86,7 @@ class Offsets {
                    [&](int64_t begin, int64_t end) {
                      for_runs(begin, end, [&](const int64_t* values, int64_t count) {
                        uint64_t farthest = 0;
-                       for_step(step, [&](auto step) {
+                       for_step(step, [&](auto step) TG_LAMBDA {
                          for (int64_t i = 0; i < count; ++i)
                            farthest = std::max<uint64_t>(farthest, values[i * step] - lowest);
                        });
@@ -182,7 +182,7 @@ class Offsets {
     const int64_t size = indexed_.shape[axis], stride = strides_[axis];
     const int64_t wrap = attributes_.wraps_negatives ? size : 0;
     uint64_t farthest = 0;
-    for_step(step, [&](auto step) {
+    for_step(step, [&](auto step) TG_LAMBDA {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t place = values[i * step] + (values[i * step] < 0 ? wrap : 0);
         farthest = std::max<uint64_t>(farthest, place);
@@ -301,7 +301,7 @@ class Slices {
         const float* first = listed + rest_.offset(1, outer) + start * b_step;
         alignas(64) double totals[kChunk];
         std::fill_n(totals, length, 0);
-        for_step(b_step, [&](auto step) {
+        for_step(b_step, [&](auto step) TG_LAMBDA {
           for (int64_t offset : crowd.values) {
             for (int64_t j = 0; j < length; ++j) totals[j] += first[offset + j * step];
           }
